@@ -1,0 +1,1 @@
+"""Benchmarks of botorch_gittins against its rivals."""

@@ -1,0 +1,1 @@
+"""Gittins-index Bayesian optimisation and bandits for BoTorch and Ax."""

@@ -1,0 +1,1 @@
+"""Index functions: plain tensors in, tensors out."""
