@@ -110,3 +110,9 @@ def check_future(
         check_range(
             horizon_name, horizon, 1, remedy="Count the next trial as one of them."
         )
+
+
+def nonnegative_variance(variance: Tensor) -> Tensor:
+    """Check a posterior variance, reading a negative rounding error as zero."""
+    check_range("variance", variance, -1e-9, remedy="A variance cannot be negative.")
+    return variance.clamp_min(0)

@@ -1,0 +1,1 @@
+"""BoTorch acquisition functions built on the indices."""
