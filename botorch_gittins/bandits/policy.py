@@ -1,0 +1,133 @@
+"""What every policy shares, and the Gittins policy."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from botorch_gittins.bandits.arguments import Arm, Seed, generator, to_count
+from botorch_gittins.bandits.belief import Belief
+from botorch_gittins.index.arguments import check_future
+
+
+class Policy(ABC):
+    """A stateless rule that scores the arms of a belief and pulls the best.
+
+    A subclass implements `scores`. Ties are broken at random.
+    """
+
+    # Whether scores are random draws.
+    randomised: ClassVar[bool] = False
+    # Whether pending pulls are first assumed to return what the belief expects.
+    anticipates: ClassVar[bool] = True
+
+    @abstractmethod
+    def scores(self, belief: Belief, rng: np.random.Generator) -> Tensor:
+        """A score for each arm, `batch x K`; the highest is pulled."""
+
+    def choose(self, belief: Belief, *, seed: Seed = None) -> Arm:
+        """The name of the arm to pull next. The belief is not changed.
+
+        An integer `seed` is combined with the number of pulls made, so one seed gives
+        a repeatable experiment whose steps still have fresh randomness.
+        """
+        return self.choose_several(belief, 1, seed=seed)[0]
+
+    def choose_several(
+        self, belief: Belief, count: int, *, seed: Seed = None
+    ) -> list[Arm]:
+        """The names of `count` distinct arms to pull in one round, best first."""
+        belief.check_unbatched()
+        count = to_count("count", count, 1, len(belief.arms))
+        positions = self.select(belief, count, generator(seed, int(belief.clock)))
+        return [belief.arms[position] for position in positions.tolist()]
+
+    def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
+        """`choose_several` for batches: the arms' positions, `batch x count`."""
+        chosen: list[Tensor] = []
+        pending = belief.pending
+        taken = torch.zeros_like(pending, dtype=torch.bool)
+        for _ in range(count):
+            if self.anticipates:
+                belief = belief.anticipate(pending)
+            scores = self.scores(belief, rng)
+            if chosen:
+                lowest = torch.finfo(scores.dtype).min
+                scores = scores.clamp_min(lowest).masked_fill(taken, -math.inf)
+            chosen.append(best(scores, rng))
+            if len(chosen) < count:
+                taken = taken.scatter(-1, chosen[-1], True)
+                pending = torch.zeros_like(pending).scatter_(-1, chosen[-1], 1.0)
+        return torch.cat(chosen, -1)
+
+
+def best(scores: Tensor, rng: np.random.Generator) -> Tensor:
+    """The position of the highest score, `batch x 1`, uniform among equals."""
+    top = scores.amax(-1, keepdim=True)
+    if top.isnan().any():
+        raise ValueError("`scores` returned NaN. Check the policy's formula.")
+    ties = (scores == top).cumsum(-1)
+    luck = torch.from_numpy(rng.random(tuple(top.shape)))
+    return torch.searchsorted(ties, (luck * ties[..., -1:]).long(), right=True)
+
+
+def pulls_left(horizon: float | Tensor, belief: Belief) -> Tensor:
+    """What remains of `horizon`, at least 1; `batch x 1`."""
+    left = horizon - belief.clock
+    if (left <= 0).any():
+        warnings.warn(
+            "The belief's pulls, recorded and pending, have used up `horizon`, so the "
+            "policy only exploits. Raise `horizon`: it counts from the prior.",
+            stacklevel=2,
+        )
+    return left.clamp_min(1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gittins(Policy):
+    """Pull the arm with the highest Gittins index.
+
+    With a discount and independent arms this is the Bayes-optimal policy. With a
+    horizon, or on a correlated belief (Algorithm 1 of Persky, 2021), it is a strong
+    heuristic.
+
+    Args:
+        discount: The weight of each pull against the one before, in [0, 1).
+        horizon: The pulls to be made in all, counted from the belief's prior. Every
+            recorded or pending pull takes one off. Give this or `discount`. For a
+            batched belief it may be a `batch x 1` tensor.
+
+    Example:
+        >>> Gittins(horizon=1000).choose(BetaBelief(["red", "blue"], alpha=[1, 2]))
+        'blue'
+    """
+
+    discount: float | None = None
+    horizon: float | Tensor | None = None
+
+    def __post_init__(self) -> None:
+        check_future(self.discount, self.horizon)
+
+    def scores(self, belief: Belief, rng: np.random.Generator | None = None) -> Tensor:
+        if self.horizon is None:
+            return belief.gittins_index(discount=self.discount)
+        return belief.gittins_index(horizon=pulls_left(self.horizon, belief))
+
+    def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
+        # An arm is pulled at most once a round, so its future is counted in rounds.
+        if count == 1:
+            policy = self
+        elif self.horizon is None:
+            assert self.discount is not None
+            policy = replace(self, discount=self.discount**count)
+        else:
+            rounds = (pulls_left(self.horizon, belief) / count).ceil()
+            policy = replace(self, horizon=belief.clock + rounds)
+        return Policy.select(policy, belief, count, rng)
