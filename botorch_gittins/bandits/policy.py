@@ -79,7 +79,7 @@ def best(scores: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def pulls_left(horizon: float | Tensor, belief: Belief) -> Tensor:
-    """What remains of `horizon`, at least 1; `batch x 1`."""
+    """What remains of `horizon`, at least 1: `batch x 1`, or a scalar if all agree."""
     left = horizon - belief.clock
     if (left <= 0).any():
         warnings.warn(
@@ -87,7 +87,8 @@ def pulls_left(horizon: float | Tensor, belief: Belief) -> Tensor:
             "policy only exploits. Raise `horizon`: it counts from the prior.",
             stacklevel=2,
         )
-    return left.clamp_min(1)
+    # The Gaussian index is far quicker with one horizon than with one for each state.
+    return (left.amax() if left.amin() == left.amax() else left).clamp_min(1)
 
 
 @dataclass(frozen=True, kw_only=True)
