@@ -9,7 +9,6 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import to_tensor
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.gaussian import CorrelatedBelief
 from botorch_gittins.bandits.policy import pulls_left
 from botorch_gittins.index.arguments import Numbers, check_future, check_range
 
@@ -63,7 +62,7 @@ def batch_weights(
         ahead = start.anticipate(start.pending + extra)
         return ahead.gittins_index(discount=discount, horizon=horizon)
 
-    if isinstance(belief, CorrelatedBelief):
+    if not belief.independent:
         helpings = min(math.ceil(size.max()), _HELPINGS)
         given = torch.zeros_like(belief.pending)
         for _ in range(helpings):

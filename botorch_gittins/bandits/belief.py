@@ -42,6 +42,8 @@ class Belief(ABC):
 
     # The tensors that make up the posterior.
     posterior: ClassVar[tuple[str, ...]]
+    # Whether a pull teaches about its own arm only.
+    independent: ClassVar[bool] = True
 
     def __init__(self, arms: int | Iterable[Arm]) -> None:
         self.arms = arm_names(arms)

@@ -137,6 +137,7 @@ class CorrelatedBelief(GaussianBelief):
     """
 
     posterior = (*GaussianBelief.posterior, "factor")
+    independent = False
 
     def __init__(
         self,
@@ -211,7 +212,7 @@ class CorrelatedBelief(GaussianBelief):
         size, rank = self.factor.shape[-2:]
         factor = self.factor.view(-1, size, rank)
         mean, variance = self._mean.view(-1, size), self._variance.view(-1, size)
-        weights, totals = weights.view(-1, size), totals.view(-1, size)
+        weights, totals = weights.reshape(-1, size), totals.reshape(-1, size)
         observed = int((weights > 0).sum(-1).max())
         for arm in weights.topk(observed).indices.T[..., None]:
             weight = weights.gather(-1, arm)

@@ -51,28 +51,31 @@ class Policy(ABC):
 
     def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
         """`choose_several` for batches: the arms' positions, `batch x count`."""
-        chosen: list[Tensor] = []
-        pending = belief.pending
-        taken = torch.zeros_like(pending, dtype=torch.bool)
-        for _ in range(count):
+        if self.anticipates:
+            belief = belief.anticipate(belief.pending)
+        scores = self.scores(belief, rng)
+        if belief.independent or count == 1:
+            return best(scores, rng, count)
+        # Each correlated arm that is chosen makes its neighbours less worth a look.
+        chosen = best(scores, rng)
+        for _ in range(count - 1):
             if self.anticipates:
-                belief = belief.anticipate(pending)
-            scores = self.scores(belief, rng)
-            if chosen:
-                lowest = torch.finfo(scores.dtype).min
-                scores = scores.clamp_min(lowest).masked_fill(taken, -math.inf)
-            chosen.append(best(scores, rng))
-            if len(chosen) < count:
-                taken = taken.scatter(-1, chosen[-1], True)
-                pending = torch.zeros_like(pending).scatter_(-1, chosen[-1], 1.0)
-        return torch.cat(chosen, -1)
+                pull = torch.zeros_like(scores).scatter_(-1, chosen[..., -1:], 1.0)
+                belief = belief.anticipate(pull)
+            scores = self.scores(belief, rng).clamp_min(torch.finfo(scores.dtype).min)
+            arm = best(scores.scatter(-1, chosen, -math.inf), rng)
+            chosen = torch.cat([chosen, arm], -1)
+        return chosen
 
 
-def best(scores: Tensor, rng: np.random.Generator) -> Tensor:
-    """The position of the highest score, `batch x 1`, uniform among equals."""
+def best(scores: Tensor, rng: np.random.Generator, count: int = 1) -> Tensor:
+    """The positions of the highest scores, `batch x count`, uniform among equals."""
     top = scores.amax(-1, keepdim=True)
     if top.isnan().any():
         raise ValueError("`scores` returned NaN. Check the policy's formula.")
+    if count > 1:
+        order = torch.from_numpy(rng.random(tuple(scores.shape))).argsort()
+        return order.gather(-1, scores.gather(-1, order).topk(count).indices)
     ties = (scores == top).cumsum(-1)
     luck = torch.from_numpy(rng.random(tuple(top.shape)))
     return torch.searchsorted(ties, (luck * ties[..., -1:]).long(), right=True)

@@ -87,7 +87,7 @@ def simulate(
     *,
     runs: int = 1000,
     truth: Belief | Numbers | None = None,
-    discount: float | None = None,
+    discount: float = 1.0,
     arms_per_round: int = 1,
     update_every: int = 1,
     delay: int = 0,
@@ -105,8 +105,7 @@ def simulate(
         runs: The number of runs.
         truth: A belief from which the arms' means and noise are drawn, by default
             `belief`; or the means themselves, `K` or `runs x K`, with `belief`'s noise.
-        discount: The weight of each pull against the one before in the reported reward;
-            by default the policy's own discount, or 1 if it has none.
+        discount: The weight of each pull against the one before in the reported reward.
         arms_per_round: How many distinct arms are pulled together in a round.
         update_every: Rewards are reported in batches of this many rounds.
         delay: How many further rounds pass before a batch is reported.
@@ -116,9 +115,6 @@ def simulate(
     pulls, runs = to_count("pulls", pulls), to_count("runs", runs)
     width = to_count("arms_per_round", arms_per_round, 1, len(belief.arms))
     period, delay = to_count("update_every", update_every), to_count("delay", delay, 0)
-    if discount is None:
-        discount = getattr(policy, "discount", None)
-    discount = 1.0 if discount is None else discount
     check_range("discount", discount, 0, 1)
     world_rng, policy_rng = generator(seed).spawn(2)
     world, means = _world(belief, belief if truth is None else truth, runs, world_rng)

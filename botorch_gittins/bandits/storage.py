@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import reprlib
+import shutil
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -122,6 +123,8 @@ def save(belief: Belief, path: str | os.PathLike[str]) -> None:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

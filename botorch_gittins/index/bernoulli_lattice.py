@@ -26,6 +26,8 @@ from torch import Tensor
 _BLOCK = 16
 # Lattice cells that one step works on: enough to hide the overhead, and in cache.
 _CELLS = 20_000
+# Newton needs about log2(horizon) steps from the worst start; the rest is rounding.
+_MOST_STEPS = 40
 
 
 class Arms(NamedTuple):
@@ -131,7 +133,7 @@ def refine(arms: Arms, level: Tensor, tolerance: float) -> Tensor:
     tier = depth.log2().ceil()
     for rows in (torch.where(tier == t)[0] for t in tier.unique()):
         rows = rows[width[rows].argsort()]
-        while len(rows):
+        for _ in range(_MOST_STEPS):
             batch = (width[rows].cumsum(0) / _CELLS).long()
             sizes = batch.unique_consecutive(return_counts=True)[1].tolist()
             step = torch.cat(
@@ -147,4 +149,6 @@ def refine(arms: Arms, level: Tensor, tolerance: float) -> Tensor:
             # keeps the indices of rare events accurate too.
             bonus = (level - mean).minimum(1 - level)[rows].abs()
             rows = rows[step.abs() > 40 * tolerance * bonus + 1e-14 * level[rows]]
+            if not len(rows):
+                break
     return level

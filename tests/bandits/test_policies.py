@@ -46,12 +46,15 @@ def test_a_clear_winner_is_chosen_and_the_belief_is_untouched(policy, belief):
 
 
 @every_policy
-def test_ties_are_broken_evenly_and_repeatably(policy):
+@pytest.mark.parametrize("count", [1, 2])
+def test_ties_are_broken_evenly_and_repeatably(policy, count):
     def choices():
-        return policy.select(BetaBelief(3).replicate(900), 1, np.random.default_rng(0))
+        return policy.select(
+            BetaBelief(3).replicate(900), count, np.random.default_rng(0)
+        )
 
     assert torch.equal(choices(), choices())
-    assert choices().flatten().bincount(minlength=3).min() > 250
+    assert choices()[:, -1].bincount(minlength=3).min() > 250
 
 
 @every_policy
