@@ -13,7 +13,6 @@ from botorch.acquisition.objective import (
 from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
 from botorch.utils.transforms import (
-    average_over_ensemble_models,
     is_ensemble,
     t_batch_mode_transform,
 )
@@ -56,7 +55,7 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
     """
 
     noise_variance: Tensor | None
-    X_pending: Tensor | None
+    X_pending: Tensor | None  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -150,6 +149,8 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
 
     def forward(self, X: Tensor) -> Tensor:
         """The index at `batch_shape x 1 x d` points, as a `batch_shape` tensor."""
+        if X.ndim == 2 and len(X) > 1 and not X.requires_grad:
+            return self._in_turn(X)
         if X.ndim >= 2 and X.shape[-2] != 1:
             raise UnsupportedError(
                 f"{type(self).__name__} scores one point at a time; got q={X.shape[-2]}. "
@@ -159,17 +160,32 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         with torch.set_grad_enabled(X.requires_grad and torch.is_grad_enabled()):
             return self._forward(X)
 
-    @t_batch_mode_transform(expected_q=1)
-    @average_over_ensemble_models
+    def _in_turn(self, batch: Tensor) -> Tensor:
+        """The summed indices of a finished `q x d` batch, each given those before it.
+
+        BoTorch's mixed optimisers ask for this after choosing the points one by one.
+        """
+        before = self.X_pending
+        earlier = batch[:0] if before is None else before.to(batch)
+        try:
+            values = []
+            for i, x in enumerate(batch):
+                self.set_X_pending(torch.cat([earlier, batch[:i]]))
+                values.append(self(x[None]))
+        finally:
+            self.set_X_pending(before)
+        return torch.stack(values).sum(0)
+
+    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def _forward(self, X: Tensor) -> Tensor:
         moments = self.moments(X)
         index = self.index(X, moments)
         if not self._constraints:
-            return index
+            return self.over_members(index)
         # The penalty is in the objective's scale and ignores its offset.
         scale = self._spread + (index - moments.mean).abs()
         shortfall = (self.risk(X) + SAFETY).clamp_min(0)
-        return index - 20 * scale * (4 * shortfall.square()).log1p()
+        return self.over_members(index - 20 * scale * (4 * shortfall.square()).log1p())
 
 
 def _excesses(model: Model, A: Numbers, b: Numbers) -> list[Outcome]:

@@ -93,7 +93,7 @@ class ExactPosterior:
     def _state(self) -> tuple[list[torch.nn.Module], Tensor]:
         model = self._model
         parts = list(model.modules())
-        tensors = [*model.train_inputs, model.train_targets]
+        tensors: list[Tensor | None] = [*model.train_inputs, model.train_targets]
         for part in parts:
             tensors += [*part._parameters.values(), *part._buffers.values()]
             # Fixed noise is a plain attribute.

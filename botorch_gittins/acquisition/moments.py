@@ -54,9 +54,9 @@ def _joint(
     )
     if not isinstance(posterior, GPyTorchPosterior):
         raise _not_gaussian(posterior)
-    if linear and transform is not None:
+    if linear and isinstance(transform, ScalarizedPosteriorTransform):
         mean, covariance = scalarize_posterior_gpytorch(
-            posterior, transform.weights.to(X), transform.offset
+            posterior, transform.get_buffer("weights").to(X), transform.offset
         )
         return mean, to_dense(covariance)
     return posterior.mean.squeeze(-1), posterior.distribution.covariance_matrix

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from botorch.acquisition.objective import (
     PosteriorTransform,
@@ -21,7 +23,8 @@ from botorch_gittins.index.rows import unique_rows
 def training_points(model: Model) -> Tensor:
     """The distinct `n x d` points that `model` was trained on, as it takes them."""
     if isinstance(model, ModelList):
-        X = torch.cat([training_points(part) for part in model.models])
+        parts: Any = model.models
+        X = torch.cat([training_points(part) for part in parts])
     else:
         X = get_train_inputs(model)[0].flatten(end_dim=-2)
         if isinstance(model, MultiTaskGP):
@@ -55,11 +58,11 @@ class Outcome:
     def _terms(self) -> list[tuple[float, ExactPosterior]] | None:
         """Current snapshots of the weighted outputs, or None unless all are plain."""
         model, transform = self._model, self._transform
-        parts = model.models if type(model) is ModelListGP else [model]
+        parts: Any = model.models if type(model) is ModelListGP else [model]
         if transform is None:
             weights = [1.0]
         elif type(transform) is ScalarizedPosteriorTransform:
-            weights = transform.weights.tolist()
+            weights = transform.get_buffer("weights").tolist()
         else:
             return None
         if len(weights) != len(parts):
@@ -101,7 +104,7 @@ class Outcome:
         if cross is not None:
             given = None if noise_variance is None else noise_variance.item()
             if self._root is None or terms is None or given != self._root_noise:
-                self._root = self._pending_root(terms, noise_variance)
+                self._root = self._pending_root(terms, noise_variance, X)
                 self._root_noise = given
             white = (cross.unsqueeze(-2) @ self._root).squeeze(-2)
             variance = variance - white.square().sum(-1)
@@ -113,10 +116,11 @@ class Outcome:
         self,
         terms: list[tuple[float, ExactPosterior]] | None,
         noise_variance: Tensor | None,
+        like: Tensor,
     ) -> Tensor:
         """A square root of the pseudo-inverse of the pending readings' covariance."""
         assert self._pending is not None
-        joint = self._joint(terms, as_candidates(self._model, self._pending))
+        joint = self._joint(terms, as_candidates(self._model, self._pending.to(like)))
         assert joint.cross is not None
         noise = joint.noise_variance if noise_variance is None else noise_variance
         noise = noise.to(joint.mean).expand_as(joint.mean).movedim(0, -1)

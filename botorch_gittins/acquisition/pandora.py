@@ -1,9 +1,9 @@
-"""The acquisition function for the best point for the money, and its stopping rule."""
+"""The acquisition function for the best point for the money."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, cast
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
@@ -13,20 +13,8 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.base import IndexAcquisition, scalar
 from botorch_gittins.acquisition.moments import Moments
-from botorch_gittins.acquisition.outcome import as_candidates
 from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.index.improvement import pandora_index
-
-
-class StopDecision(NamedTuple):
-    """Whether to stop; it is true exactly when `stop` is."""
-
-    stop: bool
-    margin: float
-    """The best index less the incumbent's mean, in the objective's units."""
-
-    def __bool__(self) -> bool:
-        return self.stop
 
 
 def revealed_variance(variance: Tensor, noise_variance: Tensor) -> Tensor:
@@ -55,7 +43,7 @@ class PandoraAcquisition(IndexAcquisition):
         >>> index = pandora(test_X)
     """
 
-    cost: Tensor | Callable[[Tensor], Numbers] | Model
+    cost: Any
 
     def __init__(
         self,
@@ -76,7 +64,7 @@ class PandoraAcquisition(IndexAcquisition):
             X_pending=X_pending,
             outcome_constraints=outcome_constraints,
         )
-        if callable(cost):
+        if isinstance(cost, Model) or callable(cost):
             self.cost = cost
         else:
             self.register_buffer("cost", scalar("cost", cost))
@@ -90,7 +78,7 @@ class PandoraAcquisition(IndexAcquisition):
         if isinstance(self.cost, Tensor):
             return self.cost.to(X).expand(X.shape[:-2])
         given = (
-            self.cost.posterior(X).mean
+            cast(Any, self.cost.posterior(X)).mean
             if isinstance(self.cost, Model)
             else self.cost(X)
         )
@@ -112,18 +100,3 @@ class PandoraAcquisition(IndexAcquisition):
             revealed_variance(moments.variance, moments.noise_variance),
             price.unsqueeze(-1) if is_ensemble(self.model) else price,
         )
-
-    @torch.no_grad()
-    def should_stop(
-        self, candidates: Tensor, X_baseline: Tensor | None = None
-    ) -> StopDecision:
-        """Weitzman's rule: stop when no candidate's index beats the incumbent.
-
-        Args:
-            candidates: `n x d` points that include this function's maximiser.
-            X_baseline: The points tried; the model's training inputs by default.
-        """
-        points = candidates.reshape(-1, candidates.shape[-1])
-        best = self(as_candidates(self.model, points)).amax(0)
-        margin = (best - self.incumbent(X_baseline)[1]).max().item()
-        return StopDecision(margin <= 0, margin)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -50,6 +50,11 @@ def as_tensors(**named: Numbers) -> tuple[list[Tensor], torch.dtype]:
     return tensors, reduce(torch.promote_types, dtypes or [torch.float64])
 
 
+def chunks(*tensors: Tensor, size: int = 32_768) -> Iterator[tuple[Tensor, ...]]:
+    """Flat, aligned pieces of equal-shaped tensors, small enough to stay in cache."""
+    return zip(*(x.reshape(-1).split(size) for x in tensors), strict=True)
+
+
 def check_range(
     name: str,
     value: Tensor | float,
@@ -81,6 +86,17 @@ def check_range(
             )
 
 
+def one_future_error(
+    discount: object, horizon: object, name: str = "horizon"
+) -> ValueError:
+    """The error for both or neither of a discount and a horizon."""
+    return ValueError(
+        f"Give one of `discount` and `{name}`; got discount={discount}, "
+        f"{name}={horizon}. Use `{name}` when the number of trials is known, "
+        "`discount` when there is no fixed end."
+    )
+
+
 def check_future(
     discount: Tensor | float | None,
     horizon: Tensor | float | None,
@@ -92,11 +108,7 @@ def check_future(
     if (discount is None) == (horizon is None) and not (
         allow_both and horizon is not None
     ):
-        raise ValueError(
-            f"Give one of `discount` and `{horizon_name}`; got discount={discount}, "
-            f"{horizon_name}={horizon}. Use `{horizon_name}` when the number of trials "
-            "is known, `discount` when there is no fixed end."
-        )
+        raise one_future_error(discount, horizon, horizon_name)
     if discount is not None:
         check_range(
             "discount",

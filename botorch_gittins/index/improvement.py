@@ -17,11 +17,10 @@ from botorch_gittins.index.arguments import (
     Numbers,
     as_tensors,
     check_range,
+    chunks,
     nonnegative_variance,
 )
 
-# Elementwise work on this many doubles stays in the processor's cache.
-CHUNK = 32_768
 _SMALLEST = 1e-300
 
 
@@ -85,5 +84,5 @@ def pandora_index(mean: Numbers, variance: Numbers, cost: Numbers) -> Tensor:
     check_range("mean", m)
     check_range("cost", c, 0, remedy="Give the price of a trial, not its negative.")
     v, c = torch.broadcast_tensors(nonnegative_variance(v), c)
-    chunks = map(_pandora_bonus, v.reshape(-1).split(CHUNK), c.reshape(-1).split(CHUNK))
-    return (m + torch.cat(list(chunks)).view(v.shape)).to(dtype)
+    bonus = torch.cat([_pandora_bonus(*chunk) for chunk in chunks(v, c)])
+    return (m + bonus.view(v.shape)).to(dtype)

@@ -30,10 +30,12 @@ from botorch_gittins.index.arguments import (
     as_tensors,
     check_future,
     check_range,
+    chunks,
     nonnegative_variance,
+    one_future_error,
 )
 from botorch_gittins.index.gaussian import MAX_HORIZON, solve_gaussian
-from botorch_gittins.index.improvement import CHUNK, noise_free_bonus
+from botorch_gittins.index.improvement import noise_free_bonus
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "data" / "gaussian.npz"
@@ -165,7 +167,9 @@ class IndexTable:
                 ) from error
 
     def check_covers(
-        self, discount: Tensor | float | None, horizon: Tensor | float | None
+        self,
+        discount: Tensor | float | None = None,
+        horizon: Tensor | float | None = None,
     ) -> None:
         """Raise unless one of `discount` and `horizon` is given, and is covered."""
         check_future(discount, horizon)
@@ -186,29 +190,27 @@ class IndexTable:
         horizon: Numbers | None = None,
     ) -> Tensor:
         """`gaussian_index` on this table."""
-        if (discount is None) == (horizon is None):
-            check_future(discount, horizon)  # type: ignore[arg-type]
         kind, given = (
             ("discount", discount) if horizon is None else ("horizon", horizon)
         )
+        if given is None or (discount is not None and horizon is not None):
+            raise one_future_error(discount, horizon)
         (m, v, noise, weighing), dtype = as_tensors(
             mean=mean, variance=variance, noise_variance=noise_variance, **{kind: given}
-        )  # type: ignore[arg-type]
+        )
         check_range("mean", m)
         check_range("noise_variance", noise, 0, remedy="A variance cannot be negative.")
         v = nonnegative_variance(v)
         if weighing.ndim == 0 and not weighing.requires_grad:
-            row, total = _row(self, kind, weighing.item(), v.device)
+            splines = _shared_spline(self, kind, weighing.item(), v.device)
             v, noise = torch.broadcast_tensors(v, noise)
-            parts = [_bonus(*chunk, total, row) for chunk in _chunks(CHUNK, v, noise)]
+            parts = [_bonus(a, b, *splines) for a, b in chunks(v, noise)]
         else:
-            self.check_covers(
-                *((weighing, None) if horizon is None else (None, weighing))
-            )
+            self.check_covers(**{kind: weighing})
             v, noise, weighing = torch.broadcast_tensors(v, noise, weighing)
             parts = [
-                _bonus(a, b, *reversed(self._rows(kind, w)))
-                for a, b, w in _chunks(CHUNK // 64, v, noise, weighing)
+                _bonus(a, b, *self._rows(kind, w))
+                for a, b, w in chunks(v, noise, weighing, size=512)
             ]
         return (m + torch.cat(parts).view(v.shape)).to(dtype)
 
@@ -223,20 +225,16 @@ class IndexTable:
         return rows * noise_free_bonus(future)[..., None, None], 1 + future
 
 
-def _chunks(size: int, *tensors: Tensor) -> zip[tuple[Tensor, ...]]:
-    return zip(*(x.reshape(-1).split(size) for x in tensors), strict=True)
-
-
 @lru_cache(maxsize=4096)
 @torch.inference_mode(False)
-def _row(
+def _shared_spline(
     table: IndexTable, kind: str, weighing: float, device: torch.device
 ) -> tuple[Tensor, Tensor]:
-    table.check_covers(*((weighing, None) if kind == "discount" else (None, weighing)))
+    table.check_covers(**{kind: weighing})
     return table._rows(kind, torch.tensor(weighing, dtype=torch.float64, device=device))
 
 
-def _bonus(variance: Tensor, noise: Tensor, total: Tensor, rows: Tensor) -> Tensor:
+def _bonus(variance: Tensor, noise: Tensor, rows: Tensor, total: Tensor) -> Tensor:
     """The bonus of flat states, from one spline for all or from one for each."""
     # With nothing unknown, any noise gives 0; unit noise gives it a finite gradient.
     spread = variance + noise
@@ -260,7 +258,7 @@ def _read(archive: np.lib.npyio.NpzFile) -> dict[str, Tensor]:
             f"it has format {version} and this release reads {FORMAT_VERSION}; "
             "upgrade botorch_gittins"
         )
-    arrays = {}
+    arrays: dict[str, Tensor] = {}
     for kind in _KINDS:
         names = f"{kind}_totals", f"{kind}_factors"
         totals, factors = (torch.from_numpy(archive[n]).double() for n in names)

@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from botorch_gittins.index.rows import unique_rows
+from botorch_gittins.model.mean import trend_basis
 
 # Maps scaled distance r to the correlation k(r) and to -k'(r) / r.
 Profile = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -36,7 +37,7 @@ class Prior:
     """Log-normal priors, each a mode and a log-scale spread, for standardised outcomes.
 
     The log length scales share one deviation, of spread `common_spread`, besides their
-    own. The constant mean has a normal prior.
+    own. The coefficients of `trend_basis` have normal priors.
     """
 
     lengths: Tensor
@@ -46,8 +47,9 @@ class Prior:
     scale_spread: float
     noise: float
     noise_spread: float
-    mean: float
-    mean_spread: float
+    dome: Tensor
+    trend: tuple[float, float]
+    trend_spread: tuple[float, float]
     profile: Profile = matern
     least_noise: float = NOISE_FLOOR
 
@@ -59,7 +61,7 @@ class Hyperparameters:
     lengths: Tensor
     scale: float
     noise: float
-    mean: float
+    trend: Tensor
 
 
 def fit_hyperparameters(
@@ -77,13 +79,14 @@ def fit_hyperparameters(
     weight = 1 / known.nan_to_num(1.0).clamp_min(NOISE_FLOOR)
     rows, group = unique_rows(torch.cat([X, inferred[:, None]], -1))
     X, free = rows[:, :-1] - 0.5, rows[:, -1]
+    basis = trend_basis(rows[:, :-1], prior.dome)
     precision = torch.zeros_like(free).index_add(0, group, weight)
     means = torch.zeros_like(free).index_add(0, group, weight * y) / precision
     scatter = (y - means[group])[inferred].square().sum().item()
     repeats = (inferred.sum() - free.sum()).item()
     fixed, shared = (1 - free) / precision, free / precision
-    residual = means - prior.mean
-    targets = torch.stack([residual, torch.ones_like(residual)], -1)
+    targets = torch.column_stack([means - basis @ y.new_tensor(prior.trend), basis])
+    trend_precision = np.diag(np.power(prior.trend_spread, -2.0))
 
     d = X.shape[-1]
     mode = np.log([*prior.lengths.tolist(), prior.scale, prior.noise])
@@ -93,7 +96,7 @@ def fit_hyperparameters(
     prior_precision = np.linalg.inv(covariance)
     # Steps are taken in units that give the prior a curvature near 1.
     units = np.minimum(spreads, 1)
-    shift = 0.0
+    shift = np.zeros(2)
 
     def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal shift
@@ -107,17 +110,18 @@ def fit_hyperparameters(
         factor = torch.linalg.cholesky(K)
         inverse = torch.cholesky_inverse(factor)
         solved = inverse @ targets
-        (yy, y1), (_, ones) = (targets.T @ solved).tolist()
-        # The constant mean has a closed-form optimum.
-        shift = y1 / (ones + prior.mean_spread**-2)
-        alpha = solved[:, 0].sub(solved[:, 1], alpha=shift)
+        gram = (targets.T @ solved).cpu().numpy()
+        # The trend has a closed-form optimum.
+        shift = np.linalg.solve(gram[1:, 1:] + trend_precision, gram[0, 1:])
+        mix = np.array([1, *-shift])
+        alpha = solved @ torch.from_numpy(mix).to(X)
         W = inverse.addr_(alpha, alpha, alpha=-1)
         M = W * slope
         by_length = 2 * scale * (Z * (Z * M.sum(-1, keepdim=True) - M @ Z)).sum(0)
         by_scale = scale * (W * correlation).sum().item()
         by_noise = noise * W.diagonal().dot(shared).item() + repeats - scatter / noise
         pull = prior_precision @ offset
-        value = yy - shift * y1 + 2 * factor.diagonal().log().sum().item()
+        value = gram[0] @ mix + 2 * factor.diagonal().log().sum().item()
         value += repeats * math.log(noise) + scatter / noise + offset @ pull
         gradient = np.array([*by_length.tolist(), by_scale, by_noise]) / 2 + pull
         return value / 2, gradient * units
@@ -134,6 +138,7 @@ def fit_hyperparameters(
         ).x
         loss(steps)
     values = np.exp(mode + steps * units)
+    scale, noise = values[d:].tolist()
     return Hyperparameters(
-        torch.from_numpy(values[:d]).to(X), *values[d:].tolist(), prior.mean + shift
+        y.new_tensor(values[:d]), scale, noise, y.new_tensor(prior.trend + shift)
     )

@@ -1,0 +1,1 @@
+"""Regret of Bayesian optimisation: problems, rivals, one runner, one report."""

@@ -1,0 +1,57 @@
+"""Write the docs' tables and plot from the results: `python -m benchmarks.report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.optimization.report import cost_tables, plot_regret, regret_tables
+from benchmarks.tables import ROOT, markdown, read_results, with_tables
+
+
+def _speed(group: str) -> str:
+    """A row for each piece of work; a cell holds one thread's figure, then two's."""
+    runs = read_results(f"speed_{group}")
+    columns = [name for name in runs if name not in ("work", "threads")]
+
+    def cell(work: pd.DataFrame, name: str) -> str:
+        if work[name].isna().all():
+            return ""
+        unit = 1 if "GB" in work.work.iloc[0] else 1000
+        text = " / ".join(f"{float(f'{unit * value:.3g}'):,g}" for value in work[name])
+        if name in ("Ours", "Pandora"):
+            return text
+        return f"{text} ({work[name].iloc[0] / work.Ours.iloc[0]:.1f}x)"
+
+    rows = [
+        [title, *(cell(work, name) for name in columns)]
+        for title, work in runs.groupby("work", sort=False)
+    ]
+    return markdown(["Work", *columns], rows)
+
+
+def pages() -> dict[Path, str]:
+    """Every page of the docs, with its tables brought up to date."""
+    groups = ("indices", "optimisers", "client", "scale", "process")
+    accuracy = read_results("accuracy")
+    tables = {
+        **regret_tables(),
+        **cost_tables(),
+        **{f"speed-{group}": _speed(group) for group in groups},
+        "accuracy": markdown(
+            list(accuracy), [[*row[:-1], f"{row[-1]:.1e}"] for row in accuracy.values]
+        ),
+    }
+    paths = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    return {path: with_tables(path.read_text(), tables) for path in paths}
+
+
+def main() -> None:
+    for path, text in pages().items():
+        path.write_text(text)
+    plot_regret(ROOT / "docs" / "figures" / "regret.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Analysis cards: what has been earned, and why each trial was chosen."""
+
+from __future__ import annotations
+
+from html import escape
+
+import pandas as pd
+import plotly.graph_objects as go
+from ax.adapter.base import Adapter
+from ax.analysis.analysis import Analysis
+from ax.analysis.plotly.plotly_analysis import (
+    PlotlyAnalysisCard,
+    create_plotly_analysis_card,
+)
+from ax.core.experiment import Experiment
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+
+from botorch_gittins.ax.ledger import MARK, objective_config, reported_sign
+from botorch_gittins.ax.results import read_results
+
+
+class _TrialPlot(Analysis):
+    """A plot of a table with a row for each trial or pull."""
+
+    title: str
+    subtitle: str
+    needs: str
+
+    def table(self, experiment: Experiment) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def traces(self, table: pd.DataFrame) -> list[go.Scatter]:
+        raise NotImplementedError
+
+    def validate_applicable_state(
+        self,
+        experiment: Experiment | None = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> str | None:
+        ready = experiment is not None and len(self.table(experiment)) > 0
+        return None if ready else f"This analysis needs {self.needs}."
+
+    def compute(
+        self,
+        experiment: Experiment | None = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> PlotlyAnalysisCard:
+        if experiment is None:
+            raise ValueError("`experiment` is None; use `client.compute_analyses`.")
+        config, table = objective_config(experiment), self.table(experiment)
+        label = config.objective.expression
+        label = label.removeprefix("-") if reported_sign(config) < 0 else label
+        figure = go.Figure(self.traces(table))
+        figure.update_layout(
+            xaxis_title="Trial",
+            yaxis_title=escape(label),
+            legend_orientation="h",
+            legend_y=1.1,
+        )
+        return create_plotly_analysis_card(
+            type(self).__name__, self.title, self.subtitle, table, figure
+        )
+
+
+class CumulativeRewardPlot(_TrialPlot):
+    """The running total of the objective. A batch's arms count once for each pull."""
+
+    title = "Cumulative reward"
+    subtitle = "The running total of the objective. Its slope is the reward per trial."
+    needs = "a trial that has reported the objective"
+
+    def table(self, experiment: Experiment) -> pd.DataFrame:
+        sign = reported_sign(objective_config(experiment))
+        rows = [
+            (r.trial_index, sign * r.pulls * r.reward) for r in read_results(experiment)
+        ]
+        table = pd.DataFrame(rows, columns=["trial_index", "reward"])
+        table = table.groupby("trial_index", as_index=False).sum()
+        return table.assign(cumulative_reward=table.reward.cumsum())
+
+    def traces(self, table: pd.DataFrame) -> list[go.Scatter]:
+        return [
+            go.Scatter(
+                x=table.trial_index, y=table.cumulative_reward, mode="lines+markers"
+            )
+        ]
+
+
+class ExplorationBonusPlot(_TrialPlot):
+    """Each suggestion's index, split into predicted mean and bonus as they then stood."""
+
+    title = "Why each trial was chosen"
+    subtitle = (
+        "The predicted mean of each suggestion when it was made, and its index. The gap "
+        "between them is the exploration bonus."
+    )
+    needs = "a trial chosen by an index, after the initial design"
+
+    def table(self, experiment: Experiment) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"trial_index": index, **pull, "index": pull["mean"] + pull["bonus"]}
+            for index, trial in experiment.trials.items()
+            for run in trial.generator_runs
+            for pull in (run.gen_metadata or {}).get(MARK, {}).get("pulls", ())
+            if "bonus" in pull
+        )
+
+    def traces(self, table: pd.DataFrame) -> list[go.Scatter]:
+        trials = table.trial_index
+        return [
+            go.Scatter(
+                x=trials, y=table["mean"], name="Predicted mean", mode="lines+markers"
+            ),
+            go.Scatter(
+                x=trials, y=table["index"], name="Mean and bonus", fill="tonexty"
+            ),
+        ]

@@ -1,0 +1,139 @@
+"""The strategies that users give to `Client.set_generation_strategy`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ax.generation_strategy.generation_node import GenerationNode
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.generation_strategy.generator_spec import GeneratorSpec
+from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
+
+from botorch_gittins.ax.options import (
+    BanditOptions,
+    GittinsOptions,
+    Options,
+    PandoraOptions,
+)
+from botorch_gittins.ax.registration import IndexGenerators
+
+
+def _strategy(
+    generator: IndexGenerators,
+    options: Options,
+    surrogate_spec: SurrogateSpec | None = None,
+) -> GenerationStrategy:
+    arguments: dict[str, Any] = {"options": options.saved()}
+    if surrogate_spec is not None:
+        if not isinstance(surrogate_spec, SurrogateSpec):
+            raise TypeError(
+                f"`surrogate_spec` must be Ax's SurrogateSpec; got {surrogate_spec!r}. Use "
+                "`SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=...)])`."
+            )
+        arguments["surrogate_spec"] = surrogate_spec
+    node = GenerationNode(generator.value, [GeneratorSpec(generator, arguments)])
+    return GenerationStrategy(name=generator.value, nodes=[node])
+
+
+def gittins_strategy(
+    *,
+    budget: int | None = None,
+    discount: float | None = None,
+    noise_variance: float | None = None,
+    initial_trials: int | None = None,
+    seed: int | None = None,
+    surrogate_spec: SurrogateSpec | None = None,
+) -> GenerationStrategy:
+    """A strategy for the most total reward.
+
+    Args:
+        budget: The number of trials in the whole experiment, attached ones included.
+            Failed and abandoned trials are refunded. Past it, the strategy exploits.
+        discount: The weight of each trial relative to the one before, for an experiment
+            with no fixed end. Give this or `budget`.
+        noise_variance: The noise variance of the next trial, in the objective's units.
+            Read from the model unless given.
+        initial_trials: The size of the initial design, attached trials included.
+        seed: Makes the run repeatable. By default it is drawn from torch's generator at
+            the first suggestion, and saved with the experiment.
+        surrogate_spec: A model to use in place of `fit_gp`'s.
+    """
+    options = GittinsOptions(
+        budget=budget,
+        discount=discount,
+        noise_variance=noise_variance,
+        initial_trials=initial_trials,
+        seed=seed,
+    )
+    return _strategy(IndexGenerators.GITTINS, options, surrogate_spec)
+
+
+def pandora_strategy(
+    *,
+    budget: int | None = None,
+    cost_metric: str | None = None,
+    cost_budget: float | None = None,
+    price: float | None = None,
+    noise_variance: float | None = None,
+    initial_trials: int | None = None,
+    seed: int | None = None,
+    surrogate_spec: SurrogateSpec | None = None,
+) -> GenerationStrategy:
+    """A strategy for the best point for the money.
+
+    Give one of `budget`, `cost_budget` and `price`. The arguments not listed here are
+    those of `gittins_strategy`.
+
+    Args:
+        budget: The number of trials, all of equal cost.
+        cost_metric: The metric that reports what each trial cost, such as its run time.
+        cost_budget: The total of `cost_metric` that may be spent.
+        price: What a trial costs in the objective's units or, with `cost_metric`, what
+            one unit of that metric does.
+    """
+    options = PandoraOptions(
+        budget=budget,
+        cost_metric=cost_metric,
+        cost_budget=cost_budget,
+        price=price,
+        noise_variance=noise_variance,
+        initial_trials=initial_trials,
+        seed=seed,
+    )
+    return _strategy(IndexGenerators.PANDORA, options, surrogate_spec)
+
+
+def bandit_strategy(
+    *,
+    budget: int | None = None,
+    discount: float | None = None,
+    outcome: str = "gaussian",
+    prior: Sequence[float] | None = None,
+    noise_variance: float | None = None,
+    seed: int | None = None,
+) -> GenerationStrategy:
+    """A strategy for the most total reward from independent arms, as in an A/B test.
+
+    A single trial is one pull. `gen(n=1000)` shares 1,000 pulls among the arms, and an
+    arm's weight is its number of them.
+
+    Args:
+        budget: The number of pulls in the whole experiment.
+        discount: The weight of each pull relative to the one before. Give this or
+            `budget`.
+        outcome: `"binary"` for 0 or 1, or `"gaussian"`.
+        prior: Every arm's `(alpha, beta)` for binary outcomes, `(1, 1)` by default; or
+            its `(mean, variance)` for Gaussian ones, estimated from the arms by default.
+        noise_variance: The variance of one Gaussian pull. Estimated unless given.
+        seed: As for `gittins_strategy`.
+    """
+    options = BanditOptions(
+        budget=budget,
+        discount=discount,
+        outcome=outcome,
+        prior=prior,
+        noise_variance=noise_variance,
+        seed=seed,
+    )
+    return _strategy(IndexGenerators.BANDIT, options)

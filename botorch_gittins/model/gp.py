@@ -1,0 +1,126 @@
+"""The `SingleTaskGP` that the strategies use, built and fitted in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import torch
+from botorch.models import SingleTaskGP
+from botorch.models.transforms.outcome import Standardize
+from gpytorch.constraints import Positive
+from gpytorch.kernels import MaternKernel, ScaleKernel
+from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from gpytorch.settings import min_fixed_noise
+from torch import Tensor
+
+from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.model.encoding import Encoding
+from botorch_gittins.model.hyperparameters import NOISE_FLOOR, fit_hyperparameters
+from botorch_gittins.model.lone_loss import soften_lone_loss
+from botorch_gittins.model.mean import TrendMean
+from botorch_gittins.model.prior import default_prior
+
+MAX_OBSERVATIONS = 10_000
+
+
+def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
+    """The outcomes' mean and standard deviation, the latter 1 if they are constant."""
+    return y.mean(), y.std() if y.min() < y.max() else y.new_ones(())
+
+
+def fit_gp(
+    train_X: Numbers,
+    train_Y: Numbers,
+    train_Yvar: Numbers | None = None,
+    *,
+    bounds: Numbers,
+    levels: Mapping[int, int] | None = None,
+    categories: Mapping[int, int] | None = None,
+    maximize: bool | None = True,
+) -> SingleTaskGP:
+    """Fit the strategies' GP: a Matern 5/2 kernel under priors tuned for total reward.
+
+    The model is in float64, and the same data always give the same model.
+
+    Args:
+        train_X: `n x d` points.
+        train_Y: `n` or `n x 1` outcomes.
+        train_Yvar: Their noise variances, NaN for those to infer; all by default.
+        bounds: The `2 x d` box of the search.
+        levels: The number of values of each ordered, discrete column.
+        categories: The number of values, coded 0, 1, ..., of each unordered column.
+        maximize: Which direction is good, or None for neither. Untried regions, and
+            the box's corners most, are presumed worse than the average trial so far.
+    """
+    X, y, known, box = _checked(train_X, train_Y, train_Yvar, bounds)
+    for name, counts in (("levels", levels), ("categories", categories)):
+        for column, count in (counts or {}).items():
+            check_range(f"{name}.keys()", column, 0, X.shape[-1] - 1)
+            check_range(f"{name}[{column}]", count, 1)
+    for column, count in (categories or {}).items():
+        remedy = "Code a category's values as 0, 1, ..."
+        check_range(f"train_X[:, {column}]", X[:, column], 0, count - 1, remedy=remedy)
+    encoding = Encoding(box, levels or {}, categories or {})
+    transform = encoding.transform()
+    features = transform(X)
+    direction = 0 if maximize is None else 1 if maximize else -1
+    softened = direction * soften_lone_loss(X, direction * y) if direction else y
+    centre, scale = standardiser(softened)
+    known = known / scale**2
+    prior = default_prior(encoding, direction)
+    found = fit_hyperparameters(features, (softened - centre) / scale, prior, known)
+
+    if known.isnan().all():
+        likelihood = GaussianLikelihood(noise_constraint=Positive()).to(X)
+        likelihood.noise = y.new_tensor(found.noise)
+    else:
+        noise = known.nan_to_num(found.noise).clamp_min(NOISE_FLOOR)
+        with min_fixed_noise(double_value=NOISE_FLOOR):
+            likelihood = FixedNoiseGaussianLikelihood(noise)
+    kernel = ScaleKernel(MaternKernel(ard_num_dims=features.shape[-1])).to(X)
+    kernel.outputscale = y.new_tensor(found.scale)
+    kernel.base_kernel.lengthscale = found.lengths
+    moved = y != softened
+    excess = (y - softened)[moved] / scale
+    dent = (features[moved][0], excess.mean()) if moved.any() else ()
+    model = SingleTaskGP(
+        X,
+        softened[:, None],
+        likelihood=likelihood,
+        covar_module=kernel,
+        mean_module=TrendMean(prior.dome, found.trend, *dent),
+        outcome_transform=Standardize(1, min_stdv=float(scale) / 2),
+        input_transform=transform,
+    )
+    model.train_targets = (y - centre) / scale
+    return model.eval()
+
+
+def _checked(
+    train_X: Numbers, train_Y: Numbers, train_Yvar: Numbers | None, bounds: Numbers
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    ((X,), _), ((Y,), _) = as_tensors(train_X=train_X), as_tensors(train_Y=train_Y)
+    (box,), _ = as_tensors(bounds=bounds)
+    (known,), _ = as_tensors(train_Yvar=torch.nan if train_Yvar is None else train_Yvar)
+    if not (
+        X.ndim == 2
+        and Y.numel() == len(X) > 0
+        and known.numel() in (1, len(X))
+        and box.shape == (2, X.shape[-1])
+    ):
+        shapes = [tuple(x.shape) for x in (X, Y, known, box)]
+        raise ValueError(
+            "`train_X`, `train_Y`, `train_Yvar` and `bounds` must be `n x d`, `n x 1`, "
+            f"`n x 1` and `2 x d`, with n > 0; got shapes {shapes}."
+        )
+    check_range(
+        "len(train_X)", len(X), 1, MAX_OBSERVATIONS, remedy="Average the repeats."
+    )
+    check_range("train_X", X)
+    check_range("train_Y", Y, remedy="Leave out trials that gave no result.")
+    check_range("train_Yvar", known[~known.isnan()], 0)
+    check_range(
+        "bounds[1] - bounds[0]", box[1] - box[0], 0, remedy="Put lower bounds first."
+    )
+    y = Y.detach().flatten().to(X)
+    return X.detach(), y, known.detach().flatten().to(X).expand_as(y), box.to(X)
