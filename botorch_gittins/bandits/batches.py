@@ -54,9 +54,9 @@ def batch_weights(
             f"`pulls` must be one number, the size of the whole batch, or have shape "
             f"{tuple(belief.clock.shape)}; got shape {tuple(size.shape)}."
         )
-    size = size.expand_as(belief.clock)
     if horizon is not None:
         horizon = (pulls_left(horizon, belief) - size + 1).clamp_min(1)
+    size = size.expand_as(belief.clock)
 
     def index(start: Belief, extra: Tensor) -> Tensor:
         ahead = start.anticipate(start.pending + extra)
