@@ -55,7 +55,7 @@ def main() -> None:
         errors(), columns=["Method", "Against", "Largest relative error"]
     )
     print(table.to_string())
-    write_results("accuracy", table)
+    write_results("accuracy", table.to_dict("records"))
 
 
 if __name__ == "__main__":

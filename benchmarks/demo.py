@@ -23,9 +23,10 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path("runs/demo.png"))
     arguments = parser.parse_args()
     print(
-        f"Direct arylation: {DEMO.budget} trials among 1,728 measured reactions (Shields "
-        "et al., 2021),\nread with simulated noise of 5 points of yield. All methods share "
-        "the model, seeds and starting points."
+        f"Direct arylation: {DEMO.budget} trials among 1,728 measured reactions",
+        "(Shields et al., 2021), read with simulated noise of 5 points of yield.",
+        "All methods share the model, the seeds and the starting points.",
+        sep="\n",
     )
     jobs = [
         {"setting": "demo", "method": method, "seed": seed}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.optimization.client import client_run
 from benchmarks.optimization.quick import INITIAL, quick_run
@@ -23,12 +22,12 @@ PLOTTED = {
 }
 
 
-def _compact(rows: list[Row]) -> pd.DataFrame:
+def _compact(rows: list[Row]) -> list[Row]:
     for row in rows:
         tenths = np.cumsum(row.pop("trace")).reshape(10, -1)[:, -1]
         if PLOTTED.get(row["method"], "") == row.get("model"):
-            row["curve"] = " ".join(f"{total:.3g}" for total in tenths)
-    return pd.DataFrame(rows)
+            row["curve"] = tenths.round(2).tolist()
+    return rows
 
 
 def main() -> None:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.bandits.report import bandit_table
 from benchmarks.optimization.report import cost_tables, plot_regret, regret_tables
 from benchmarks.tables import ROOT, markdown, read_results, with_tables
 
 
 def _speed(group: str) -> str:
     """A row for each piece of work; a cell holds one thread's figure, then two's."""
-    runs = read_results(f"speed_{group}")
+    runs = pd.DataFrame(read_results(f"speed_{group}"))
     columns = [name for name in runs if name not in ("work", "threads")]
 
     def cell(work: pd.DataFrame, name: str) -> str:
@@ -34,22 +35,26 @@ def _speed(group: str) -> str:
 def pages() -> dict[Path, str]:
     """Every page of the docs, with its tables brought up to date."""
     groups = ("indices", "optimisers", "client", "scale", "process")
-    accuracy = read_results("accuracy")
+    accuracy = pd.DataFrame(read_results("accuracy"))
     tables = {
         **regret_tables(),
         **cost_tables(),
         **{f"speed-{group}": _speed(group) for group in groups},
-        "accuracy": markdown(
+        "gaussian-accuracy": markdown(
             list(accuracy), [[*row[:-1], f"{row[-1]:.1e}"] for row in accuracy.values]
         ),
     }
     paths = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    return {path: with_tables(path.read_text(), tables) for path in paths}
+
+    def table(marker: str) -> str:
+        return tables[marker] if marker in tables else bandit_table(marker)
+
+    return {path: with_tables(path.read_text("utf-8"), table) for path in paths}
 
 
 def main() -> None:
     for path, text in pages().items():
-        path.write_text(text)
+        path.write_text(text, "utf-8")
     plot_regret(ROOT / "docs" / "figures" / "regret.png")
 
 

@@ -165,14 +165,14 @@ def suggestions(count: int, dim: int, distinct: int | None, rival: bool) -> Case
 
 def client() -> Iterator[Case]:
     yield from (
-        suggestions(*case, True)
+        suggestions(*case, rival=True)
         for case in ((20, 6, None), (200, 6, None), (1000, 6, 20))
     )
 
 
 def scale() -> Iterator[Case]:
     yield from (
-        suggestions(*case, False) for case in ((200, 50, None), (2000, 6, None))
+        suggestions(*case, rival=False) for case in ((200, 50, None), (2000, 6, None))
     )
 
 

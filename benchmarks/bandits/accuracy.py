@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.bandits.results import ROOT, Row, write_results
+from benchmarks.tables import ROOT, Row, write_results
 from botorch_gittins import bandits
 from botorch_gittins.index.bernoulli import TOLERANCE, solve_bernoulli
 from botorch_gittins.index.bernoulli_lattice import Arms, newton_step
@@ -105,9 +105,9 @@ def exact_figures() -> Row:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    write_results("exact", [exact_figures()])
+    write_results("bandits_exact", [exact_figures()])
     write_results(
-        "accuracy",
+        "bandits_accuracy",
         [
             {"kind": kind} | row
             for kind in ("horizon", "discount")

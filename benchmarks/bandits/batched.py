@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.bandits.results import Row, write_results
+from benchmarks.tables import Row, write_results
 from botorch_gittins.bandits import Belief, BetaBelief, Estimate, batch_weights
 from botorch_gittins.bandits.policy import best
 
@@ -131,4 +131,6 @@ def compare(
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    write_results("batched", [row for sizes in PROBLEMS for row in compare(*sizes)])
+    write_results(
+        "bandits_batched", [row for sizes in PROBLEMS for row in compare(*sizes)]
+    )

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import torch
 
-from benchmarks.bandits.results import ROOT, Row, write_results
 from benchmarks.bandits.rivals import (
     BayesUCB,
     InformationDirected,
@@ -16,6 +15,7 @@ from benchmarks.bandits.rivals import (
     ScaledThompson,
 )
 from benchmarks.runner import run_jobs
+from benchmarks.tables import ROOT, Row, write_results
 from botorch_gittins import bandits
 
 PULLS, BLOCK, TUNING_SEED = 500, 1000, 1000
@@ -80,4 +80,6 @@ def compare(problem: str) -> list[Row]:
 
 
 if __name__ == "__main__":
-    write_results("field", [row for problem in PROBLEMS for row in compare(problem)])
+    write_results(
+        "bandits_field", [row for problem in PROBLEMS for row in compare(problem)]
+    )

@@ -1,17 +1,12 @@
-"""Writes the stored results into the docs: `python -m benchmarks.bandits.report`.
-
-A page marks a table's place with `<!-- table: NAME -->` and `<!-- end -->`.
-"""
+"""The docs' tables of the bandit benchmarks."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 
-from benchmarks.bandits.results import ROOT, Row, read_results
 from benchmarks.bandits.thesis_published import PUBLISHED
+from benchmarks.tables import Row, markdown, read_results
 
-PAGES = [ROOT / "docs" / "bandit-benchmarks.md", ROOT / "docs" / "thesis.md"]
 Table = list[list[str]]
 
 
@@ -35,7 +30,7 @@ def _pivot(
 
 
 def _speed(*groups: str) -> list[Row]:
-    return [row for row in read_results("speed") if row["group"] in groups]
+    return [row for row in read_results("bandits_speed") if row["group"] in groups]
 
 
 def index_speed() -> Table:
@@ -66,7 +61,7 @@ def scale() -> Table:
 
 
 def exact() -> Table:
-    (row,) = read_results("exact")
+    (row,) = read_results("bandits_exact")
     return [
         ["Check", "Result"],
         ["`solve_bernoulli`: largest error", f"{row['solver_error']:.0e}"],
@@ -77,7 +72,7 @@ def exact() -> Table:
 
 def accuracy() -> Table:
     table = [["alpha", "beta", "Future", "Against", "States", "Largest error"]]
-    for row in read_results("accuracy"):
+    for row in read_results("bandits_accuracy"):
         alpha, beta, pulls = (f"{low:g} to {high:g}" for low, high in row["limits"])
         future = "horizon" if row["kind"] == "horizon" else "1 / (1 - discount)"
         error = f"{row['in_sd']:.2%}"
@@ -96,7 +91,7 @@ def accuracy() -> Table:
 
 def field(problem: str) -> Table:
     table = [["Policy", "Runs", "Regret", "More than Gittins"]]
-    rows = [row for row in read_results("field") if row["problem"] == problem]
+    rows = [row for row in read_results("bandits_field") if row["problem"] == problem]
     for row in sorted(rows, key=lambda row: row["excess"][0]):
         tuned = row["setting"] == "tuned"
         if not (tuned and row["scale"] == 1):
@@ -114,7 +109,7 @@ def _loss(row: Row) -> str:
 
 
 def thesis(table: str, metric: str) -> Table:
-    rows = [row for row in read_results("thesis") if row["table"] == table]
+    rows = [row for row in read_results("bandits_thesis") if row["table"] == table]
     scales = sorted({row["length_scale"] for row in rows})
 
     def cell(row: Row) -> str:
@@ -129,7 +124,7 @@ def thesis(table: str, metric: str) -> Table:
 
 
 def upworthy() -> Table:
-    rows = read_results("upworthy")
+    rows = read_results("bandits_upworthy")
     table = _pivot(rows, "rule", "batch", _loss, "Batches of {:,}")
     prior = "Beta({:.1f}, {:.0f})".format(*rows[0]["prior"])
     table[0][0] = f"{rows[0]['tests']:,} tests, prior {prior}"
@@ -143,31 +138,23 @@ TABLES: dict[str, Callable[..., Table]] = {
     "exact": exact,
     "accuracy": accuracy,
     "field": field,
-    "batched": lambda: _pivot(read_results("batched"), "problem", "rule", _loss, "{}"),
+    "batched": lambda: _pivot(
+        read_results("bandits_batched"), "problem", "rule", _loss, "{}"
+    ),
     "upworthy": upworthy,
     "thesis": thesis,
     "thesis_time": lambda: [
         ["Command", "CPU time"],
         [
             "`python -m benchmarks.bandits.thesis`",
-            f"{read_results('thesis_time')[0]['seconds']} s",
+            f"{read_results('bandits_thesis_time')[0]['seconds']} s",
         ],
     ],
 }
 
 
-def render(page: str) -> str:
-    """The page with every marked table rebuilt; `;` separates a table's arguments."""
-
-    def rebuilt(match: re.Match[str]) -> str:
-        name, *arguments = match[1].split("; ")
-        head, *body = TABLES[name](*arguments)
-        lines = (f"| {' | '.join(r)} |\n" for r in (head, ["---"] * len(head), *body))
-        return f"<!-- table: {match[1]} -->\n\n{''.join(lines)}\n<!-- end -->"
-
-    return re.sub(r"<!-- table: (.+?) -->.*?<!-- end -->", rebuilt, page, flags=re.S)
-
-
-if __name__ == "__main__":
-    for path in PAGES:
-        path.write_text(render(path.read_text("utf-8")), "utf-8")
+def bandit_table(marker: str) -> str:
+    """The table that a page asks for; `;` separates its name and its arguments."""
+    name, *arguments = marker.split("; ")
+    head, *body = TABLES[name](*arguments)
+    return markdown(head, body)

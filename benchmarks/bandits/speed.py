@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from benchmarks.bandits.results import Row, write_results
+from benchmarks.tables import Row, write_results
 from botorch_gittins import bandits
 from botorch_gittins.index.bernoulli import solve_bernoulli
 from botorch_gittins.index.bernoulli_table import bernoulli_index
@@ -133,4 +133,4 @@ if __name__ == "__main__":
     rows = [*simulations(), *indices()]
     for kind in (bandits.BetaBelief, bandits.GaussianBelief):
         rows += [row for arms in (10, 1000, 10_000) for row in scale(kind, arms)]
-    write_results("speed", rows)
+    write_results("bandits_speed", rows)

@@ -12,7 +12,7 @@ from gpytorch.kernels import RBFKernel
 from torch import Tensor
 
 from benchmarks.bandits import thesis_figures
-from benchmarks.bandits.results import Row, write_results
+from benchmarks.tables import Row, write_results
 from botorch_gittins import bandits
 from botorch_gittins.bandits import Belief, CorrelatedBelief, GaussianBelief, Policy
 
@@ -139,8 +139,8 @@ def main() -> None:
     thesis_figures.chapter_3()
     thesis_figures.chapter_4()
     thesis_figures.chapter_5(curves[50, 0.1], curves[50, 4])
-    write_results("thesis", rows)
-    write_results("thesis_time", [{"seconds": math.ceil(time.process_time())}])
+    write_results("bandits_thesis", rows)
+    write_results("bandits_thesis_time", [{"seconds": math.ceil(time.process_time())}])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.bandits.results import ROOT
+from benchmarks.tables import ROOT
 from botorch_gittins.bandits import Simulation
 from botorch_gittins.index.gaussian import arm_value, solve_gaussian
 

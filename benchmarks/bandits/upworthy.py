@@ -18,7 +18,7 @@ from scipy import optimize, stats
 from torch import Tensor
 
 from benchmarks.bandits import batched
-from benchmarks.bandits.results import Row, write_results
+from benchmarks.tables import Row, write_results
 from botorch_gittins.bandits import BetaBelief
 
 COLUMNS = ["test_id", "test_week", "impressions", "clicks", "suspect"]
@@ -108,4 +108,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="the CSV of tests")
     torch.set_num_threads(1)
-    write_results("upworthy", compare(parser.parse_args().path))
+    write_results("bandits_upworthy", compare(parser.parse_args().path))

@@ -113,11 +113,12 @@ def cost_run(
     seed: int,
     grids: Path | None = None,
 ) -> dict[str, Any]:
-    """One campaign; `spent` and `simple` hold the total cost and regret after each trial.
+    """One campaign; `spent` and `simple` are the cost and regret after each trial.
 
-    With `price` 0 it runs until the budget is spent. Otherwise `"Pandora"` runs until it
-    stops, and other methods for `MOST_TRIALS`. Every method has the strategy's model,
-    initial design and rule for repeats, and learns the cost from what it has paid.
+    With `price` 0 it runs until the budget is spent. Otherwise `"Pandora"` runs until
+    it stops, and other methods for `MOST_TRIALS`. Every method has the strategy's
+    model, initial design and rule for repeats, and learns the cost from what it has
+    paid.
     """
     campaign = Campaign({**DEVELOPMENT, **REPORTING}[setting], seed, grids)
     problem, true_cost = campaign.objective, cost_function(campaign, costs)

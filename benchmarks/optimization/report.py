@@ -31,8 +31,11 @@ def _with_tuned_ucb(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def regret_tables() -> dict[str, str]:
-    every = read_results("regret_reporting")
-    runs, client = _with_tuned_ucb(every), read_results("client_reporting")
+    every = pd.DataFrame(read_results("regret_reporting"))
+    runs, client = (
+        _with_tuned_ucb(every),
+        pd.DataFrame(read_results("client_reporting")),
+    )
 
     def of(method: str, model: str, value: str = "cumulative") -> pd.DataFrame:
         return by_seed(runs[(runs.method == method) & (runs.model == model)], value)
@@ -129,8 +132,7 @@ def regret_tables() -> dict[str, str]:
 
 
 def plot_regret(path: Path) -> None:
-    runs = read_results("regret_reporting").dropna(subset="curve")
-    runs["curve"] = [np.array(curve.split(), float) for curve in runs.curve]
+    runs = pd.DataFrame(read_results("regret_reporting")).dropna(subset="curve")
     panels = {
         name: (SETTINGS[name].budget, one)
         for name, one in runs.groupby("setting", sort=False)
@@ -139,7 +141,7 @@ def plot_regret(path: Path) -> None:
 
 
 def cost_tables() -> dict[str, str]:
-    runs = read_results("cost_reporting")
+    runs = pd.DataFrame(read_results("cost_reporting"))
     runs["problem"] = runs.setting + " " + runs.costs
     runs["total"] = runs.regret.clip(lower=0) + runs.price * runs.spent
 

@@ -39,7 +39,7 @@ def paired(ours: pd.Series, rival: pd.Series) -> str:
 
 
 def tuned(candidates: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """For each problem and seed, the name of the candidate that is best on the others."""
+    """For each problem and seed, the candidate that is best on the other seeds."""
     first = next(iter(candidates.values()))
     values = np.stack(
         [frame.loc[first.index, first.columns] for frame in candidates.values()]

@@ -77,7 +77,7 @@ class Domain:
 
 
 class Fit:
-    """Hyperparameters and standardisation, for `"ours"` or BoTorch's `"default"` model."""
+    """Hyperparameters and standardisation, of `"ours"` or the `"default"` model."""
 
     def __init__(
         self, model: str, domain: Domain, points: Tensor, y: Tensor, direction: int = 1

@@ -134,7 +134,8 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         the least risky one and the mean is minus infinity.
 
         Args:
-            X_baseline: The `n x d` points tried; the model's training inputs by default.
+            X_baseline: The `n x d` points tried; the model's training inputs by
+                default.
         """
         points = training_points(self.model) if X_baseline is None else X_baseline
         X = as_candidates(self.model, points)
@@ -153,8 +154,9 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
             return self._in_turn(X)
         if X.ndim >= 2 and X.shape[-2] != 1:
             raise UnsupportedError(
-                f"{type(self).__name__} scores one point at a time; got q={X.shape[-2]}. "
-                "For a batch, pass `sequential=True` to `optimize_acqf`."
+                f"{type(self).__name__} scores one point at a time; got "
+                f"q={X.shape[-2]}. For a batch, pass `sequential=True` to "
+                "`optimize_acqf`."
             )
         # The model's parameters would otherwise keep every intermediate result alive.
         with torch.set_grad_enabled(X.requires_grad and torch.is_grad_enabled()):

@@ -6,6 +6,8 @@ kernel, mean and transforms directly, and is used only where the result is the s
 
 from __future__ import annotations
 
+from typing import Any
+
 import gpytorch
 import torch
 from botorch.models import SingleTaskGP
@@ -13,8 +15,9 @@ from botorch.models.model import Model
 from botorch.models.transforms import input as inputs
 from botorch.models.transforms.outcome import Standardize
 from botorch.settings import propagate_grads
-from gpytorch.kernels import Kernel, LinearKernel, ScaleKernel
+from gpytorch.kernels import Kernel, LinearKernel, MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from gpytorch.means import ConstantMean
 from linear_operator import to_dense
 from torch import Tensor
 
@@ -31,6 +34,7 @@ _POINTWISE = (
     inputs.NumericToCategoricalEncoding,
     inputs.Warp,
 )
+_STATIONARY = (MaternKernel, RBFKernel, ScaleKernel)
 _INHERITED = ("__call__", "forward", "posterior", "transform_inputs", "_apply_noise")
 # Candidates are scored in chunks with this many kernel entries.
 _ENTRIES = 2**19
@@ -75,7 +79,8 @@ class ExactPosterior:
     def __init__(self, model: SingleTaskGP) -> None:
         model.eval()
         self._model = model
-        self._parts, self._values = self._state()
+        self._parts, tensors = self._state()
+        self._values = [x.detach().clone() for x in tensors]
         outcome = getattr(model, "outcome_transform", None)
         self._offset = 0.0 if outcome is None else outcome.means.item()
         self._scale = 1.0 if outcome is None else outcome.stdvs.item()
@@ -86,20 +91,31 @@ class ExactPosterior:
             self._X, y, noise = merge_repeats(
                 model.train_inputs[0], y, noise.expand_as(y).clamp_min(tiny)
             )
-            residual = y - model.mean_module(self._X)
-            self._readings = Conditioned(self._kernel(self._X), noise, residual)
+            mean, covariance = model.mean_module(self._X), self._kernel(self._X)
+            self._readings = Conditioned(covariance, noise, y - mean)
+            # The usual priors are the same everywhere, which saves two calls a step.
+            kernels = [m for m in model.covar_module.modules() if isinstance(m, Kernel)]
+            flat = all(type(kernel) in _STATIONARY for kernel in kernels)
+            self._variance = self._kernel(self._X[:1], diag=True) if flat else None
+            constant = type(model.mean_module) is ConstantMean
+            self._mean = mean[:1].detach().clone() if constant else None
         self._set_pending(None)
 
-    def _state(self) -> tuple[list[torch.nn.Module], Tensor]:
+    def _state(self) -> tuple[list[Any], list[Tensor]]:
         model = self._model
-        parts = list(model.modules())
-        tensors: list[Tensor | None] = [*model.train_inputs, model.train_targets]
+        parts: list[Any] = [model]
+        tensors = [*model.train_inputs, model.train_targets]
+        # This runs at every step, and is several times quicker than `model.modules()`.
         for part in parts:
-            tensors += [*part._parameters.values(), *part._buffers.values()]
+            own = vars(part)
+            parts += [child for child in own["_modules"].values() if child is not None]
             # Fixed noise is a plain attribute.
-            tensors.append(vars(part).get("noise"))
-        with torch.no_grad():
-            return parts, torch.cat([x.flatten() for x in tensors if x is not None])
+            tensors += [
+                *own["_parameters"].values(),
+                *own["_buffers"].values(),
+                own.get("noise"),
+            ]
+        return parts, [x for x in tensors if x is not None]
 
     def is_current(self, model: Model) -> bool:
         """Whether this is a snapshot of `model` as it stands.
@@ -111,9 +127,13 @@ class ExactPosterior:
             model is self._model
             and parts == self._parts
             and not (model.training or propagate_grads.on())
-            and (values.dtype, values.device)
-            == (self._values.dtype, self._values.device)
-            and torch.equal(values, self._values)
+            and len(values) == len(self._values)
+            and all(
+                now.dtype == then.dtype
+                and now.device == then.device
+                and now.equal(then)
+                for now, then in zip(values, self._values, strict=True)
+            )
         )
 
     def _kernel(
@@ -124,30 +144,42 @@ class ExactPosterior:
 
     def moments(self, X: Tensor, pending: Tensor | None) -> Moments:
         """The posterior at `... x 1 x d` points, and jointly with `p x d` others."""
-        model, n, square = self._model, len(self._X), self._scale**2
         if pending is not self._pending:
             self._set_pending(pending)
-        rows = model.transform_inputs(X.reshape(-1, X.shape[-1]).to(self._X))
-        chunks = []
-        for x in rows.split(max(1, _ENTRIES // len(self._known))):
-            cross = self._kernel(x, self._known)
-            white = self._readings.whiten(cross[:, :n])
-            mean = model.mean_module(x).addmv(white, self._readings.white)
-            variance = self._kernel(x, diag=True) - white.square().sum(-1)
-            with_pending = cross[:, n:].addmm(white, self._pending_white.T, alpha=-1)
-            chunks.append(torch.column_stack([mean, variance, with_pending]))
-        table = torch.cat(chunks).unflatten(0, X.shape[:-2])
+        rows = self._model.transform_inputs(X.reshape(-1, X.shape[-1]).to(self._X))
+        size = max(1, _ENTRIES // len(self._known))
+        if len(rows) <= size:
+            parts = self._standardised(rows)
+        else:
+            chunks = zip(*map(self._standardised, rows.split(size)), strict=True)
+            parts = [torch.cat(part) for part in chunks]
+        mean, variance, *cross = (part.unflatten(0, X.shape[:-2]) for part in parts)
         return Moments(
-            self._offset + self._scale * table[..., 0],
-            square * table[..., 1],
+            self._offset + self._scale * mean,
+            self._scale**2 * variance,
             self._noise,
-            None if pending is None else square * table[..., 2:],
+            self._scale**2 * cross[0] if cross else None,
         )
+
+    def _standardised(self, x: Tensor) -> list[Tensor]:
+        """The mean, the variance and any covariance with pending points."""
+        cross, with_pending = self._kernel(x, self._known), []
+        if self._pending is not None:
+            cross, rest = cross.tensor_split([len(self._X)], -1)
+        white = self._readings.whiten(cross)
+        if self._pending is not None:
+            with_pending = [rest.addmm(white, self._pending_white.T, alpha=-1)]
+        mean = self._model.mean_module(x) if self._mean is None else self._mean
+        prior = self._kernel(x, diag=True) if self._variance is None else self._variance
+        return [
+            mean.addmv(white, self._readings.white),
+            prior - torch.linalg.vecdot(white, white),
+            *with_pending,
+        ]
 
     @torch.no_grad()
     def _set_pending(self, pending: Tensor | None) -> None:
         self._pending, self._known = pending, self._X
-        self._pending_white = self._X.new_zeros(0, len(self._X))
         if pending is not None:
             x = self._model.transform_inputs(pending.to(self._X))
             self._known = torch.cat([self._X, x])

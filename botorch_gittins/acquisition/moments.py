@@ -30,8 +30,9 @@ class Moments(NamedTuple):
 
 def _not_gaussian(what: object) -> UnsupportedError:
     return UnsupportedError(
-        f"The index needs a Gaussian posterior, and `model` has a {type(what).__name__}. "
-        "Use a GP whose outcome transform is affine, such as `Standardize`."
+        "The index needs a Gaussian posterior, and `model` has a "
+        f"{type(what).__name__}. Use a GP whose outcome transform is affine, such as "
+        "`Standardize`."
     )
 
 

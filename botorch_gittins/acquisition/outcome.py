@@ -124,7 +124,9 @@ class Outcome:
         assert joint.cross is not None
         noise = joint.noise_variance if noise_variance is None else noise_variance
         noise = noise.to(joint.mean).expand_as(joint.mean).movedim(0, -1)
-        covariance = joint.cross.movedim(0, -2) + (noise / self._repeats).diag_embed()
+        covariance = (
+            joint.cross.movedim(0, -2) + (noise / self._repeats.to(noise)).diag_embed()
+        )
         values, vectors = torch.linalg.eigh(covariance)
         # Without noise, close points are redundant; their directions are dropped.
         kept = values > values[..., -1:].abs() * torch.finfo(values.dtype).eps ** 0.7

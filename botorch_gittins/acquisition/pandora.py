@@ -26,8 +26,8 @@ def revealed_variance(variance: Tensor, noise_variance: Tensor) -> Tensor:
 class PandoraAcquisition(IndexAcquisition):
     r"""Weitzman's index of what one more reading at each point would reveal.
 
-    `Pandora(x)` is the `g` with `E[(m(x) - g)+] = cost(x)`, where `m(x)` is the posterior
-    mean after the reading. Without noise, that is `f(x)`.
+    `Pandora(x)` is the `g` with `E[(m(x) - g)+] = cost(x)`, where `m(x)` is the
+    posterior mean after the reading. Without noise, that is `f(x)`.
 
     Args:
         model: A fitted model with a Gaussian posterior.
@@ -86,8 +86,8 @@ class PandoraAcquisition(IndexAcquisition):
         check_range("cost", price, 0, remedy="Model the log of the cost to keep it so.")
         if price.numel() not in (1, X.shape[:-2].numel()):
             raise ValueError(
-                f"`cost` must give one price a point; got shape {tuple(price.shape)} for "
-                f"points of shape {tuple(X.shape)}. Reduce over the last dimension."
+                f"`cost` must give one price a point; got shape {tuple(price.shape)} "
+                f"for points of shape {tuple(X.shape)}. Reduce over the last dimension."
             )
         price = price.to(X).flatten().expand(X.shape[:-2].numel())
         # A free point gets a very large index rather than an infinite one.

@@ -67,8 +67,8 @@ def should_stop(
     """
     if not isinstance(acq_function, PandoraAcquisition):
         raise TypeError(
-            f"`acq_function` must be a PandoraAcquisition; got {type(acq_function)}. For "
-            "an Ax client, use `botorch_gittins.ax.should_stop`."
+            f"`acq_function` must be a PandoraAcquisition; got {type(acq_function)}. "
+            "For an Ax client, use `botorch_gittins.ax.should_stop`."
         )
     if (bounds is None) == (choices is None):
         raise ValueError(
@@ -97,7 +97,7 @@ def should_stop(
 def log_improvement(
     acq_function: IndexAcquisition, X_baseline: Tensor
 ) -> Callable[[Tensor], Tensor]:
-    """The log of what one reading at `n x 1 x d` points is expected to add to the best."""
+    """The log expected gain in the best mean from a reading at `n x 1 x d` points."""
     point, best = acq_function.incumbent(X_baseline)
     if best.isinf():
         best = acq_function.moments(point[None, None]).mean.mean()

@@ -185,8 +185,8 @@ class IndexAdapter(StrategyAdapter, TorchAdapter, ABC):
         """Undo Ax's standardisation, so that options and reports are in user units."""
         if config is None or not self.generator.is_fitted:
             raise DataRequiredError(
-                "Complete a trial that reports every metric of the objective and of the "
-                f"constraints first: {sorted(self._goal.metric_names)}."
+                "Complete a trial that reports every metric of the objective and of "
+                f"the constraints first: {sorted(self._goal.metric_names)}."
             )
         scaling, outcomes = self.transforms["StandardizeOutcomes"], self.outcomes
         raw = torch.from_numpy(

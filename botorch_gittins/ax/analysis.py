@@ -89,12 +89,12 @@ class CumulativeRewardPlot(_TrialPlot):
 
 
 class ExplorationBonusPlot(_TrialPlot):
-    """Each suggestion's index, split into predicted mean and bonus as they then stood."""
+    """Each suggestion's index, split into its predicted mean and its bonus."""
 
     title = "Why each trial was chosen"
     subtitle = (
-        "The predicted mean of each suggestion when it was made, and its index. The gap "
-        "between them is the exploration bonus."
+        "The predicted mean of each suggestion when it was made, and its index. The "
+        "gap between them is the exploration bonus."
     )
     needs = "a trial chosen by an index, after the initial design"
 

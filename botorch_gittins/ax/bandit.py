@@ -62,8 +62,8 @@ def _list_arms(space: SearchSpace, fixed: TParameterization) -> list[TParameteri
             values[name] = range(int(parameter.lower), int(parameter.upper) + 1)
         else:
             raise UnsupportedError(
-                f"`bandit_strategy` needs a finite set of arms, and cannot list {parameter}. "
-                "Make it a choice parameter, or use `gittins_strategy`."
+                "`bandit_strategy` needs a finite set of arms, and cannot list "
+                f"{parameter}. Make it a choice parameter, or use `gittins_strategy`."
             )
     if (count := math.prod(map(len, values.values()))) > MAX_ARMS:
         raise UnsupportedError(
@@ -89,14 +89,14 @@ def _key(parameters: TParameterization) -> frozenset:
 
 
 class BanditAdapter(StrategyAdapter):
-    """Rebuilds a belief from the experiment's data, and plays the Gittins policy on it."""
+    """Rebuilds a belief from the experiment, and plays the Gittins policy on it."""
 
     options_class = BanditOptions
 
     def _evidence(
         self, fixed: TParameterization
     ) -> tuple[list[TParameterization], dict[frozenset, int], Belief, list[Result]]:
-        """The arms, their positions, the belief about them, and the results behind it."""
+        """The arms, their positions, the belief, and the results behind it."""
         space, config = (
             self._experiment.search_space,
             objective_config(self._experiment),
@@ -133,8 +133,8 @@ class BanditAdapter(StrategyAdapter):
         """Ax's arguments as they are: arms are matched by value, not encoded."""
         if optimization_config is not None or search_space is not self._search_space:
             raise UnsupportedError(
-                "`gen` takes no `search_space` or `optimization_config` with this strategy. "
-                "Set them on the experiment."
+                "`gen` takes no `search_space` or `optimization_config` with this "
+                "strategy. Set them on the experiment."
             )
         fixed = search_space.get_disabled_parameter_fixed_features(fixed_features)
         config = objective_config(self._experiment)
@@ -159,7 +159,7 @@ class BanditAdapter(StrategyAdapter):
         )
         ledger = read_ledger(self._experiment, pending_observations)
         horizon, seed = self.options.horizon(ledger), self.seed(ledger)
-        # A pull that reports the mean of many samples weighs as that many in the belief.
+        # A pull that reports the mean of many samples weighs as that many.
         samples = max(
             1, round(belief.pulls.sum().item() / max(1, sum(r.pulls for r in results)))
         )

@@ -25,7 +25,8 @@ def _wins_and_samples(result: Result, sign: float) -> tuple[int, int]:
         samples = max(2, rate * (1 - rate) / result.variance)
     if not (rate in (0, 1) or (0 < rate < 1 and samples > 1)):
         raise UserInputError(
-            f"Trial {result.trial_index} reports {rate} for {samples:g} binary pull(s). "
+            f"Trial {result.trial_index} reports {rate} for {samples:g} binary "
+            "pull(s). "
             'Report 0 or 1, or a rate with its sem; or use `outcome="gaussian"`.'
         )
     return round((rate if sign > 0 else 1 - rate) * round(samples)), round(samples)
@@ -41,7 +42,8 @@ def binary_belief(
     """Beta posteriors over the rate of the good outcome: 1, or 0 when minimising."""
     if [abs(weight) for _, weight in config.objective.metric_weights] != [1]:
         raise UnsupportedError(
-            f"The objective {config.objective.expression!r} is not one binary metric. Use "
+            f"The objective {config.objective.expression!r} is not one binary metric. "
+            "Use "
             '`outcome="gaussian"`.'
         )
     sign = reported_sign(config)

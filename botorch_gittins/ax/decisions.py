@@ -58,8 +58,8 @@ def should_stop(
     adapter = _adapter(client)
     if not isinstance(adapter, PandoraAdapter):
         raise UserInputError(
-            "`should_stop` needs to know what a trial costs, and the strategy of `client` "
-            "does not say. Set `pandora_strategy(price=...)` first."
+            "`should_stop` needs to know what a trial costs, and the strategy of "
+            "`client` does not say. Set `pandora_strategy(price=...)` first."
         )
     return adapter.stop_decision(dict(fixed_parameters or {}))
 

@@ -27,8 +27,8 @@ def check_supported(search_space: SearchSpace) -> None:
     for name, parameter in search_space.parameters.items():
         if parameter.is_fidelity or getattr(parameter, "is_task", False):
             raise UnsupportedError(
-                f"Parameter {name!r} is a task or a fidelity, which is not supported. Make "
-                "it an ordinary parameter and set it with `fixed_parameters`."
+                f"Parameter {name!r} is a task or a fidelity, which is not supported. "
+                "Make it an ordinary parameter and set it with `fixed_parameters`."
             )
 
 

@@ -70,8 +70,9 @@ def objective_config(experiment: Experiment) -> OptimizationConfig:
             f"{w / 2:g} * {m}" for m, w in config.objective.metric_weights
         )
         raise UnsupportedError(
-            f"An index ranks one reward, and the objective {config.objective.expression!r} "
-            "has several. Scalarise it, for example with `configure_optimization("
+            "An index ranks one reward, and the objective "
+            f"{config.objective.expression!r} has several. Scalarise it, for example "
+            "with `configure_optimization("
             f'objective="{example.replace("+ -", "- ")}")`.'
         )
     return config

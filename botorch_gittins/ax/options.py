@@ -57,8 +57,8 @@ class Options:
         if ledger.seed is None and ledger.spent >= self.budget:
             raise UserInputError(
                 f"The experiment's {ledger.spent} trials have already used up "
-                f"`budget={self.budget}`, which counts attached ones. For 20 more, pass "
-                f"`budget={ledger.spent + 20}`."
+                f"`budget={self.budget}`, which counts attached ones. For 20 more, "
+                f"pass `budget={ledger.spent + 20}`."
             )
         return max(1, int(self.budget) - ledger.spent)
 
@@ -133,8 +133,8 @@ class PandoraOptions(ModelOptions):
             )
         if self.cost_budget is not None and self.cost_metric is None:
             raise ValueError(
-                f"`cost_budget={self.cost_budget}` needs `cost_metric`, the name of the "
-                "metric that reports what each trial cost."
+                f"`cost_budget={self.cost_budget}` needs `cost_metric`, the name of "
+                "the metric that reports what each trial cost."
             )
         if self.budget is not None and self.cost_metric is not None:
             raise ValueError(

@@ -51,8 +51,8 @@ class PandoraAdapter(IndexAdapter):
         signature = self._experiment.get_metric(name).signature if len(costs) else name
         if signature not in self.outcomes:
             raise UserInputError(
-                f"`cost_metric` is {name!r}, but the trials report {self.outcomes}. Report "
-                "it with each trial's results, or correct the name."
+                f"`cost_metric` is {name!r}, but the trials report {self.outcomes}. "
+                "Report it with each trial's results, or correct the name."
             )
         (data,), _names, _metadata = self._convert_experiment_data(
             experiment_data, [signature], self.parameters, None
@@ -76,8 +76,9 @@ class PandoraAdapter(IndexAdapter):
         for trial, cost in zip(rows.trial_index, rows["mean"], strict=True):
             if not 0 <= cost < math.inf:
                 raise UserInputError(
-                    f"Trial {trial} reports {self.options.cost_metric}={cost}, and a cost "
-                    "cannot be negative or infinite. Attach the right value to that trial."
+                    f"Trial {trial} reports {self.options.cost_metric}={cost}, and a "
+                    "cost cannot be negative or infinite. Attach the right value to "
+                    "that trial."
                 )
         return torch.tensor(rows["mean"].to_numpy(float))
 
@@ -151,8 +152,8 @@ class PandoraAdapter(IndexAdapter):
     def last_resort(self, situation: Situation) -> Tensor:
         if self._is_noisy() is False:
             raise SearchSpaceExhausted(
-                "Every arm has been tried, and without noise a repeat would show nothing "
-                "new. Call `recommend` for the best one."
+                "Every arm has been tried, and without noise a repeat would show "
+                "nothing new. Call `recommend` for the best one."
             )
         return super().last_resort(situation)
 

@@ -70,13 +70,15 @@ def construct_inputs_gittins(
     """The arguments of a bare `GittinsAcquisition` in a user's own `GeneratorSpec`."""
     if ref_point is not None or objective is not None:
         raise UnsupportedError(
-            "An index ranks one linear reward, and this objective is not one. Scalarise "
+            "An index ranks one linear reward, and this objective is not one. "
+            "Scalarise "
             'it, for example with `configure_optimization(objective="a + 0.5 * b")`.'
         )
     if noise_variance:
         raise UnsupportedError(
-            f"`noise_variance={noise_variance}` cannot be converted to the units of Ax's "
-            "transformed outcomes here. Pass it to `gittins_strategy`, or report a sem."
+            f"`noise_variance={noise_variance}` cannot be converted to the units of "
+            "Ax's transformed outcomes here. Pass it to `gittins_strategy`, or report "
+            "a sem."
         )
     return {
         "model": model,

@@ -28,7 +28,8 @@ def _strategy(
     if surrogate_spec is not None:
         if not isinstance(surrogate_spec, SurrogateSpec):
             raise TypeError(
-                f"`surrogate_spec` must be Ax's SurrogateSpec; got {surrogate_spec!r}. Use "
+                f"`surrogate_spec` must be Ax's SurrogateSpec; got {surrogate_spec!r}. "
+                "Use "
                 "`SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=...)])`."
             )
         arguments["surrogate_spec"] = surrogate_spec
@@ -124,7 +125,8 @@ def bandit_strategy(
             `budget`.
         outcome: `"binary"` for 0 or 1, or `"gaussian"`.
         prior: Every arm's `(alpha, beta)` for binary outcomes, `(1, 1)` by default; or
-            its `(mean, variance)` for Gaussian ones, estimated from the arms by default.
+            its `(mean, variance)` for Gaussian ones, estimated from the arms by
+            default.
         noise_variance: The variance of one Gaussian pull. Estimated unless given.
         seed: As for `gittins_strategy`.
     """

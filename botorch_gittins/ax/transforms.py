@@ -52,8 +52,9 @@ class StandardizeOutcomes(StandardizeY):
         for metric, column in experiment_data.observation_data["mean"].items():
             if len(infinite := column[column.abs() == torch.inf]):
                 raise UserInputError(
-                    f"Trial {infinite.index[0][0]} reports {metric}={infinite.iloc[0]}. "
-                    "Attach a finite value to it, or mark it as failed."
+                    f"Trial {infinite.index[0][0]} reports "
+                    f"{metric}={infinite.iloc[0]}. Attach a finite value to it, or "
+                    "mark it as failed."
                 )
             y = torch.tensor(column.dropna().tolist() or [0.0], dtype=torch.float64)
             self.Ymean[metric], self.Ystd[metric] = map(float, standardiser(y))

@@ -18,8 +18,10 @@ import math
 import os
 import zipfile
 import zlib
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -93,6 +95,15 @@ def _solve_factors(kind: str, totals: Tensor, columns: int, knots: int) -> Tenso
     return relative / ((1 + total) * share / (1 + total * share)).sqrt()
 
 
+class _Slice(NamedTuple):
+    """`b * factor` as a spline in the share."""
+
+    total: Tensor
+    pieces: int
+    piece: Callable[[Tensor], Tensor]
+    """Maps the numbers of pieces to their four coefficients."""
+
+
 class IndexTable:
     """Gaussian Gittins indices for every `n`, up to some horizon and discount.
 
@@ -106,11 +117,10 @@ class IndexTable:
         for kind in _KINDS:
             nodes, factors = arrays[f"{kind}_totals"].log(), arrays[f"{kind}_factors"]
             across = _spline_pieces(torch.arange(factors.shape[1]).double())
-            pieces = torch.einsum("ri,ckj,ij->rck", *(
-                _spline_pieces(nodes).flatten(0, 1), across, factors
-            ))  # fmt: skip
-            pieces = pieces.unflatten(0, (-1, 4)).permute(0, 2, 3, 1).contiguous()
-            self._pieces[kind] = nodes, pieces
+            # Indexed by row, column, the power across and the power down.
+            down = _spline_pieces(nodes) @ factors
+            cells = torch.einsum("rdj,caj->rcad", down, across).contiguous()
+            self._pieces[kind] = nodes, cells
 
     @property
     def max_horizon(self) -> float:
@@ -146,10 +156,10 @@ class IndexTable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table to exactly `path`, as a NumPy `.npz` archive."""
         arrays = {name: array.numpy() for name, array in self._arrays.items()}
-        partial = Path(f"{os.fspath(path)}.partial")
-        with partial.open("wb") as file:
+        draft = Path(f"{os.fspath(path)}.partial")
+        with draft.open("wb") as file:
             np.savez(file, allow_pickle=False, version=FORMAT_VERSION, **arrays)
-        partial.replace(path)
+        draft.replace(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> IndexTable:
@@ -202,53 +212,62 @@ class IndexTable:
         check_range("noise_variance", noise, 0, remedy="A variance cannot be negative.")
         v = nonnegative_variance(v)
         if weighing.ndim == 0 and not weighing.requires_grad:
-            splines = _shared_spline(self, kind, weighing.item(), v.device)
+            shared = _shared_slice(self, kind, weighing.item(), v.device)
             v, noise = torch.broadcast_tensors(v, noise)
-            parts = [_bonus(a, b, *splines) for a, b in chunks(v, noise)]
+            parts = [_bonus(a, b, *shared) for a, b in chunks(v, noise)]
         else:
             self.check_covers(**{kind: weighing})
             v, noise, weighing = torch.broadcast_tensors(v, noise, weighing)
             parts = [
-                _bonus(a, b, *self._rows(kind, w))
-                for a, b, w in chunks(v, noise, weighing, size=512)
+                _bonus(a, b, *self._slice(kind, w))
+                for a, b, w in chunks(v, noise, weighing)
             ]
         return (m + torch.cat(parts).view(v.shape)).to(dtype)
 
-    def _rows(self, kind: str, weighing: Tensor) -> tuple[Tensor, Tensor]:
-        """The `... x pieces x 4` splines of `b * factor` in the share, and `total`."""
-        nodes, pieces = (x.to(weighing.device) for x in self._pieces[kind])
+    def _slice(self, kind: str, weighing: Tensor) -> _Slice:
+        """The table at one discount or horizon, or at one for each state."""
+        nodes, cells = (x.to(weighing.device) for x in self._pieces[kind])
         future = weighing - 1 if kind == "horizon" else weighing / (1 - weighing)
         t = future.log1p()
-        i = torch.bucketize(t.detach(), nodes[1:-1], right=True)
-        x = (t - nodes[i]) / (nodes[i + 1] - nodes[i])
-        rows = _cubic(pieces[i], x[..., None, None])
-        return rows * noise_free_bonus(future)[..., None, None], 1 + future
+        row = torch.bucketize(t.detach().contiguous(), nodes[1:-1], right=True)
+        x = ((t - nodes[row]) / (nodes[row + 1] - nodes[row])).unsqueeze(-1)
+        b, count = noise_free_bonus(future).unsqueeze(-1), cells.shape[1]
+
+        def piece(i: Tensor) -> Tensor:
+            return b * _cubic(cells.flatten(0, 1).index_select(0, row * count + i), x)
+
+        return _Slice(1 + future, count, piece)
 
 
 @lru_cache(maxsize=4096)
 @torch.inference_mode(False)
-def _shared_spline(
+def _shared_slice(
     table: IndexTable, kind: str, weighing: float, device: torch.device
-) -> tuple[Tensor, Tensor]:
+) -> _Slice:
+    """One slice for many states, with its pieces worked out in advance."""
     table.check_covers(**{kind: weighing})
-    return table._rows(kind, torch.tensor(weighing, dtype=torch.float64, device=device))
+    total, count, piece = table._slice(
+        kind, torch.tensor(weighing, dtype=torch.float64, device=device)
+    )
+    pieces = piece(torch.arange(count, device=device))
+    return _Slice(total, count, partial(pieces.index_select, 0))
 
 
-def _bonus(variance: Tensor, noise: Tensor, rows: Tensor, total: Tensor) -> Tensor:
-    """The bonus of flat states, from one spline for all or from one for each."""
+def _bonus(
+    variance: Tensor,
+    noise: Tensor,
+    total: Tensor,
+    count: int,
+    piece: Callable[[Tensor], Tensor],
+) -> Tensor:
     # With nothing unknown, any noise gives 0; unit noise gives it a finite gradient.
     spread = variance + noise
     spread = spread.masked_fill(spread == 0, 1)
     reach = total * variance
-    pieces = rows.shape[-2]
-    position = (reach / spread).log1p() * (pieces / total.log1p())
-    i = position.detach().long().clamp_max_(pieces - 1)
-    if rows.ndim == 2:
-        coefficients = rows.index_select(0, i)
-    else:
-        coefficients = rows.take_along_dim(i[:, None, None], 1).squeeze(1)
+    position = (reach / spread).log1p() * (count / total.log1p())
+    i = position.detach().long().clamp_max_(count - 1)
     scale = variance / (spread + reach).sqrt() * (1 + total).sqrt()
-    return scale * _cubic(coefficients, position - i)
+    return scale * _cubic(piece(i), position - i)
 
 
 def _read(archive: np.lib.npyio.NpzFile) -> dict[str, Tensor]:

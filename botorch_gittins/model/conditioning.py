@@ -24,7 +24,7 @@ class Conditioned:
     """The Cholesky factor of noisy readings, which grows by blocks as more arrive."""
 
     def __init__(self, covariance: Tensor, noise: Tensor, residual: Tensor) -> None:
-        """Take `n x n` prior covariance, `n` noises and `n` readings less prior mean."""
+        """Take the prior covariance, the noises, and the readings less their prior."""
         self.factor = psd_safe_cholesky(covariance + noise.diag_embed())
         self.white = self.whiten(residual.unsqueeze(0)).squeeze(0)
 

@@ -20,7 +20,7 @@ _WITNESSES = 4
 
 
 def soften_lone_loss(X: Tensor, y: Tensor) -> Tensor:
-    """`y`, of which more is better, with a lone loss moved up to just below the rest."""
+    """`y`, of which more is better, with a lone loss moved to just below the rest."""
     distinct, group = unique_rows(X)
     if len(distinct) <= _WITNESSES:
         return y

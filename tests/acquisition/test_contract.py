@@ -89,14 +89,14 @@ def test_copies_precisions_and_devices(
     options = {"posterior_transform": transform_for(model), "X_pending": points[0]}
     acquisition = make_acquisition(model, **options)
     expected = acquisition(X)
-    moved = copy.deepcopy(acquisition).to(device)
-    moved.model.train().eval()
-    torch.testing.assert_close(moved(X.to(device)).cpu(), expected)
-    if make_model.__name__ != "<lambda>":
-        single = make_model(*(x.float().to(device) for x in data))
-        found = make_acquisition(single, **options)(X.float().to(device))
-        assert found.dtype == torch.float32
-        assert found.isfinite().all()
+    torch.testing.assert_close(copy.deepcopy(acquisition)(X), expected)
+    for dtype in (torch.float64, torch.float32):
+        twin = make_model(*(x.to(device, dtype) for x in data)).to(device)
+        torch.nn.Module.load_state_dict(twin.eval(), model.state_dict())
+        found = make_acquisition(twin, **options)(X.to(device, dtype))
+        assert found.dtype == next(twin.parameters()).dtype
+        assert found.device.type == device.type
+        torch.testing.assert_close(found.cpu().double(), expected, atol=5e-3, rtol=0)
 
 
 def test_state_dict_carries_the_options(data, points):

@@ -105,10 +105,13 @@ def test_the_incumbent_is_a_posterior_mean():
 
 
 def test_importing_leaves_ax_and_global_state_alone():
-    script = (
-        "import sys, torch, botorch; state = torch.get_rng_state(); import botorch_gittins;"
-        "botorch_gittins.gaussian_index(0, 1, 1, horizon=3); assert 'ax' not in sys.modules;"
-        "assert torch.get_default_dtype() == torch.float32;"
-        "assert torch.equal(state, torch.get_rng_state())"
-    )
+    script = """
+import sys, torch, botorch
+state = torch.get_rng_state()
+from botorch_gittins import *
+gaussian_index(0, 1, 1, horizon=3)
+assert "ax" not in sys.modules
+assert torch.get_default_dtype() == torch.float32
+assert torch.equal(state, torch.get_rng_state())
+"""
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -13,13 +13,6 @@ BELIEFS = [
 ]
 
 
-@pytest.mark.parametrize("page", report.PAGES, ids=lambda page: page.name)
-def test_docs_show_the_stored_results(page):
-    text = page.read_text("utf-8")
-    assert "<!-- table:" in text
-    assert report.render(text) == text
-
-
 @pytest.mark.parametrize("belief", BELIEFS, ids=repr)
 def test_information_directed_quadrature_matches_sampling(belief):
     draws = belief.replicate(200_000).sample(np.random.default_rng(0))
