@@ -20,7 +20,7 @@ from botorch_gittins import pandora_index
 from botorch_gittins.acquisition.pandora import revealed_variance
 from botorch_gittins.acquisition.search import Score, search
 from botorch_gittins.acquisition.stopping import exchange_rate, trusted_after
-from botorch_gittins.ax.pandora import INITIAL_TRIALS
+from botorch_gittins.ax.pandora import PandoraAdapter
 from botorch_gittins.ax.situation import among
 
 # Budgets are in trials of average cost.
@@ -122,7 +122,7 @@ def cost_run(
     """
     campaign = Campaign({**DEVELOPMENT, **REPORTING}[setting], seed, grids)
     problem, true_cost = campaign.objective, cost_function(campaign, costs)
-    domain = open_campaign(campaign, seed, INITIAL_TRIALS)
+    domain = open_campaign(campaign, seed, PandoraAdapter.initial_trials)
     repeats = campaign.setting.noise > 0
     budget = MOST_TRIALS if price else campaign.setting.budget
     fitted_at, recommended = 0, []
@@ -164,7 +164,9 @@ def cost_run(
             x, _ = maximise(purchase.score(method))
         campaign.run(x)
     return {
-        "spent": paid.cumsum(0)[INITIAL_TRIALS - 1 :].round(decimals=3).tolist(),
+        "spent": paid.cumsum(0)[PandoraAdapter.initial_trials - 1 :]
+        .round(decimals=3)
+        .tolist(),
         "simple": campaign.regret(torch.stack(recommended)).round(decimals=6).tolist(),
     }
 

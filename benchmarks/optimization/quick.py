@@ -13,10 +13,10 @@ from benchmarks.optimization.rivals import METHODS, Step
 from benchmarks.optimization.suite import SETTINGS, Campaign
 from benchmarks.optimization.surrogate import Domain, Fit, Posterior
 from botorch_gittins.acquisition.search import search
-from botorch_gittins.ax.gittins import INITIAL_TRIALS
+from botorch_gittins.ax.gittins import GittinsAdapter
 
 # Rivals as users run them open as Ax does: the centre, then four Sobol points.
-INITIAL = {"default": 5, "ours": INITIAL_TRIALS}
+INITIAL = {"default": 5, "ours": GittinsAdapter.initial_trials}
 
 
 @cache

@@ -27,6 +27,8 @@ class Space:
         equalities: `(A, b)` with `A x = b`.
         branches: `(parent, value, children)`, parents first. Children are active only
             where an active parent has a value that lists them.
+        integers: Continuous columns that stand for whole numbers, and whether each is
+            the number's base-10 logarithm.
         resting: The value that each column takes while it is inactive.
     """
 
@@ -36,6 +38,7 @@ class Space:
     inequalities: tuple[Tensor, Tensor] | None = None
     equalities: tuple[Tensor, Tensor] | None = None
     branches: tuple[tuple[int, float, list[int]], ...] = ()
+    integers: dict[int, bool] = field(default_factory=dict)
     resting: Tensor | None = None
 
     @property
@@ -55,6 +58,8 @@ class Space:
         for i, values in self.levels.items():
             middles = (values[1:] + values[:-1]) / 2
             X[:, i] = values[torch.bucketize(X[:, i].contiguous(), middles)]
+        for i, log in self.integers.items():
+            X[:, i] = (10 ** X[:, i]).round().log10() if log else X[:, i].round()
         if self.resting is None:
             return X
         active = torch.ones_like(X, dtype=torch.bool)

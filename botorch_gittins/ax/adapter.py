@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from ax.adapter.adapter_utils import (
@@ -45,10 +45,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter, ABC):
     """Runs the initial design, then maximises an index over the real arms."""
 
     generator: IndexGenerator
-
-    @abstractmethod
-    def default_initial_trials(self, dim: int) -> int:
-        """The size of the initial design, unless the user gives one."""
+    initial_trials: ClassVar[int]
 
     @abstractmethod
     def acquisition(
@@ -171,9 +168,8 @@ class IndexAdapter(StrategyAdapter, TorchAdapter, ABC):
         """The distinct points at which the objective has been read."""
         if not self.generator.is_fitted:
             return self._encode([])
-        return unique_rows(torch.cat([dataset.X for dataset in self.objective_data()]))[
-            0
-        ]
+        X = torch.cat([dataset.X for dataset in self.objective_data()])
+        return unique_rows(X)[0]
 
     def objective_data(self) -> list[Any]:
         """The datasets of the metrics in the objective."""
@@ -221,7 +217,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter, ABC):
         """Whether the initial design is still running."""
         wanted = self.options.initial_trials
         if wanted is None:
-            wanted = self.default_initial_trials(situation.space.dim)
+            wanted = self.initial_trials
         if not self.generator.is_fitted:
             return True
         readings = min(len(dataset.X) for dataset in self.objective_data())
@@ -237,6 +233,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter, ABC):
         optimization_config: OptimizationConfig | None = None,
     ) -> GenResults:
         situation, points, notes = self._situation, [], []
+        self.options.check_room(situation.ledger)
         objective = (
             self._objective(optimization_config) if self.generator.is_fitted else None
         )

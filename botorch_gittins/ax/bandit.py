@@ -158,6 +158,7 @@ class BanditAdapter(StrategyAdapter):
             fixed_features.parameters if fixed_features else {}
         )
         ledger = read_ledger(self._experiment, pending_observations)
+        self.options.check_room(ledger)
         horizon, seed = self.options.horizon(ledger), self.seed(ledger)
         # A pull that reports the mean of many samples weighs as that many.
         samples = max(

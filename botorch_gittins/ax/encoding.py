@@ -12,6 +12,7 @@ from ax.adapter.adapter_utils import (
 )
 from ax.core.parameter import (
     FixedParameter,
+    RangeParameter,
     get_dummy_value_for_parameter,
 )
 from ax.core.search_space import SearchSpace
@@ -74,6 +75,13 @@ def numeric_space(
         inequalities,
         equalities,
         tuple(branches),
+        {
+            i: parameter.log_scale
+            for i, name in enumerate(columns)
+            if isinstance(parameter := original.parameters.get(name), RangeParameter)
+            and parameter.python_type is int
+            and i not in digest.discrete_choices
+        },
         resting,
     )
 

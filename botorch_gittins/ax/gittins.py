@@ -7,16 +7,12 @@ from botorch_gittins.ax.adapter import IndexAdapter
 from botorch_gittins.ax.options import GittinsOptions
 from botorch_gittins.ax.situation import Objective, Situation
 
-INITIAL_TRIALS = 3
-
 
 class GittinsAdapter(IndexAdapter):
     """Maximises the Gittins index, with the budget counted down into its horizon."""
 
     options_class = GittinsOptions
-
-    def default_initial_trials(self, dim: int) -> int:
-        return INITIAL_TRIALS
+    initial_trials = 3
 
     def acquisition(
         self, situation: Situation, objective: Objective

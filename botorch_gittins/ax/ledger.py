@@ -32,6 +32,8 @@ class Ledger:
     abandoned: list[ObservationFeatures] = field(default_factory=list)
     seed: int | None = None
     """The seed of this package's latest suggestion, or None before the first."""
+    suggested: int = 0
+    """Pulls suggested earlier in this call, which are not on the experiment yet."""
 
 
 def pulls(trial: BaseTrial) -> list[tuple[Arm, int]]:
@@ -119,6 +121,7 @@ def read_ledger(experiment: Experiment, pending: Pending | None = None) -> Ledge
         default=[],
     )
     ledger.pending += [(point, 1) for point in suggested]
+    ledger.suggested = len(suggested)
     ledger.spent += len(suggested)
     ledger.issued += len(suggested)
     return ledger

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
@@ -52,15 +53,17 @@ class Options:
 
     def horizon(self, ledger: Ledger) -> int | None:
         """The pulls left, the next included; 1 from the end of the budget onwards."""
-        if self.budget is None:
-            return None
-        if ledger.seed is None and ledger.spent >= self.budget:
+        return None if self.budget is None else max(1, int(self.budget) - ledger.spent)
+
+    def check_room(self, ledger: Ledger) -> None:
+        """Raise if the budget was gone before the first suggestion."""
+        first = ledger.seed is None and not ledger.suggested
+        if first and ledger.spent >= (self.budget or math.inf):
             raise UserInputError(
                 f"The experiment's {ledger.spent} trials have already used up "
                 f"`budget={self.budget}`, which counts attached ones. For 20 more, "
                 f"pass `budget={ledger.spent + 20}`."
             )
-        return max(1, int(self.budget) - ledger.spent)
 
     def seed_for(self, ledger: Ledger) -> int:
         """The seed given, else the experiment's, else a new one from torch."""

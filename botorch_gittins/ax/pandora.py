@@ -28,17 +28,13 @@ from botorch_gittins.ax.options import PandoraOptions
 from botorch_gittins.ax.situation import Objective, Situation
 from botorch_gittins.index.rows import unique_rows
 
-INITIAL_TRIALS = 5
-
 
 class PandoraAdapter(IndexAdapter):
     """Maximises Weitzman's index at a given price, or at the one a budget implies."""
 
     options_class = PandoraOptions
     _log_cost: Model | None = None
-
-    def default_initial_trials(self, dim: int) -> int:
-        return INITIAL_TRIALS
+    initial_trials = 5
 
     def _fit(
         self, search_space: SearchSpace, experiment_data: ExperimentData, **_: object

@@ -8,7 +8,12 @@ from ax.api.protocols.metric import IMetric
 from ax.api.protocols.runner import IRunner, TrialStatus
 from ax.exceptions.core import UnsupportedError, UserInputError
 
-from botorch_gittins.ax import bandit_strategy, gittins_strategy, pandora_strategy
+from botorch_gittins.ax import (
+    bandit_strategy,
+    gittins_strategy,
+    pandora_strategy,
+    recommend,
+)
 
 
 def hill(x):
@@ -29,6 +34,9 @@ def test_history_that_uses_up_the_budget_is_an_error(lab):
     with pytest.raises(UserInputError, match="already used up `budget=4`"):
         run.ask()
     assert len(run.experiment.trials) == 4
+    assert recommend(run.client)["x"] == pytest.approx(0.35)
+    run.client.set_generation_strategy(gittins_strategy(budget=5))
+    assert len(run.client.get_next_trials(3)) == 3
 
 
 def test_running_trials_count_and_refunded_ones_do_not(lab):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ax.api.configs import RangeParameterConfig
 from ax.api.protocols.metric import IMetric
 from ax.api.protocols.runner import IRunner, TrialStatus
 from ax.exceptions.core import SearchSpaceExhausted, UserInputError
@@ -40,6 +41,15 @@ def test_a_known_point_is_never_bought_twice(lab, sem):
     if sem == 0:
         with pytest.raises(SearchSpaceExhausted, match="recommend"):
             run.ask()
+
+
+@pytest.mark.parametrize("scaling", ["linear", "log"])
+def test_nor_is_one_in_a_wide_integer_range(lab, scaling):
+    space = {"x": RangeParameterConfig("x", (1, 5000), "int", scaling=scaling)}
+    points = lab(pandora_strategy(budget=14, seed=0), space).run(
+        lambda x: -np.log(x), 14
+    )
+    assert len({point["x"] for point in points}) == 14
 
 
 def test_a_noisy_point_may_be(lab, rng):
