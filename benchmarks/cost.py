@@ -12,6 +12,7 @@ import pandas as pd
 from benchmarks.optimization.costs import (
     DEVELOPMENT,
     FIXED_RATES,
+    HALF,
     PRICES,
     REPORTING,
     TABLES,
@@ -33,7 +34,9 @@ def _jobs(setting: str, seed: int) -> Iterator[Row]:
     varying = ["measured"] if setting in TABLES else ["rising", "falling"]
     plans = [("equal", method, 0.0) for method in METHODS]
     plans += [
-        (costs, method, 0.0) for costs in varying for method in (*METHODS, PER_COST)
+        (costs, method, 0.0)
+        for costs in varying
+        for method in (*METHODS, PER_COST, HALF)
     ]
     plans += [(varying[0], "Pandora", price) for price in PRICES]
     # These ignore the price, so one long run serves for all three.
@@ -49,18 +52,16 @@ def _jobs(setting: str, seed: int) -> Iterator[Row]:
 
 
 def _compact(rows: list[Row]) -> Iterator[Row]:
-    """The regret at half and all of the budget, or the regret plus the spend."""
+    """The regret when the budget is spent, or the regret and the spend."""
     for row in rows:
         job = {
             name: row[name] for name in ("setting", "costs", "method", "price", "seed")
         }
         spent, simple = row["spent"], row["simple"]
         if row["price"] == 0:
-            budget = {**DEVELOPMENT, **REPORTING}[row["setting"]].budget
-            half, whole = (
-                np.searchsorted(spent, [budget / 2, budget], "right") - 1
-            ).clip(0)
-            yield {**job, "half": simple[half], "regret": simple[whole]}
+            # The trial that crosses the budget does not count.
+            last = max(0, np.searchsorted(spent, row["budget"], "right").item() - 1)
+            yield {**job, "regret": simple[last]}
         elif row["method"] == "Pandora":
             yield {**job, "regret": simple[-1], "spent": spent[-1]}
 

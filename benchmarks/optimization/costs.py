@@ -42,6 +42,7 @@ REPORTING = {
     "svm": Setting("svm", 20, 0.0),
 }
 TABLES = ("naval", "lda", "parkinsons", "svm")
+HALF = "Pandora, half the budget"
 PRICES = (0.1, 0.01, 0.001)
 FIXED_RATES = (0.01, 0.0001)
 # Runs with a price end here at the latest, and so does the fixed number of trials.
@@ -125,6 +126,8 @@ def cost_run(
     domain = open_campaign(campaign, seed, PandoraAdapter.initial_trials)
     repeats = campaign.setting.noise > 0
     budget = MOST_TRIALS if price else campaign.setting.budget
+    if method == HALF:
+        method, budget = "Pandora", budget // 2
     fitted_at, recommended = 0, []
     while True:
         points, readings = data(campaign)
@@ -158,12 +161,15 @@ def cost_run(
         if price and method == "Pandora":
             x, index = maximise(purchase.index(price * problem.sd / fit.scale.item()))
             distinct = len(points.unique(dim=0))
-            if index <= purchase.incumbent and distinct >= trusted_after(problem.dim):
+            if index <= purchase.incumbent and distinct >= trusted_after(
+                problem.dim, [readings]
+            ):
                 break
         else:
             x, _ = maximise(purchase.score(method))
         campaign.run(x)
     return {
+        "budget": budget,
         "spent": paid.cumsum(0)[PandoraAdapter.initial_trials - 1 :]
         .round(decimals=3)
         .tolist(),

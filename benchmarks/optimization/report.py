@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.optimization.costs import HALF
 from benchmarks.optimization.plots import plot_curves
 from benchmarks.optimization.statistics import by_seed, paired, ratio, tuned
 from benchmarks.optimization.suite import SETTINGS
@@ -159,9 +160,9 @@ def cost_tables() -> dict[str, str]:
             if method in set(equal.method)
             else "",
             ratio(of(varying, "Pandora"), of(varying, method), FLOOR),
-            ratio(of(varying, "Pandora", "half"), of(varying, method), FLOOR),
+            ratio(of(varying, HALF), of(varying, method), FLOOR),
         ]
-        for method in varying.method.unique()[1:]
+        for method in varying.method.unique()[1:-1]
     ]
     prices = [
         [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
@@ -30,9 +30,13 @@ class StopDecision(NamedTuple):
         return self.stop
 
 
-def trusted_after(dim: int) -> int:
-    """The number of distinct points below which a fitted model may not stop a run."""
-    return 2 * dim + 6
+def trusted_after(dim: int, readings: Iterable[Tensor]) -> int:
+    """The number of distinct points below which a fitted model may not stop a run.
+
+    Readings that are all equal give the model no scale, so it must then wait longer.
+    """
+    varied = any((y != y[..., :1]).any() for y in readings)
+    return (dim + 5) * (1 if varied else 5)
 
 
 def decide(margin: float, tried: int, needed: int) -> StopDecision:
@@ -63,7 +67,8 @@ def should_stop(
         bounds: The `2 x d` box to search. Give this or `choices`.
         choices: The `n x d` points that could be tried.
         min_points: The distinct points that the model must have seen, so that a poor
-            early fit cannot end the run. By default `2 d + 6`, or all of `choices`.
+            early fit cannot end the run. By default `d + 5`, five times that while all
+            readings are equal, or all of `choices`.
     """
     if not isinstance(acq_function, PandoraAcquisition):
         raise TypeError(
@@ -76,7 +81,10 @@ def should_stop(
         )
     tried = training_points(acq_function.model)
     point, incumbent = acq_function.incumbent()
-    needed = trusted_after(tried.shape[-1])
+    parts = (
+        getattr(part, "train_targets", None) for part in acq_function.model.modules()
+    )
+    needed = trusted_after(tried.shape[-1], (y for y in parts if y is not None))
 
     def score(X: Tensor) -> Tensor:
         return acq_function(X.to(tried).unsqueeze(-2)).to(X)

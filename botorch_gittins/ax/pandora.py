@@ -172,7 +172,8 @@ class PandoraAdapter(IndexAdapter):
             return StopDecision(left <= 0 or index == -math.inf, margin, reason)
         if len(situation.pending):
             return StopDecision(False, margin, "Trials are still running.")
-        needed = trusted_after(situation.space.dim)
+        readings = (data.Y.T for data in self.objective_data())
+        needed = trusted_after(situation.space.dim, readings)
         if grid is not None:
             needed = min(needed, len(unique_rows(grid)[0]))
         return decide(margin, len(tried), needed)

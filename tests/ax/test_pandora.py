@@ -113,6 +113,9 @@ def test_an_early_model_does_not_stop_the_run(lab):
     decision = should_stop(run.attach_grid(hill, 3).client)
     assert decision.margin < 0
     assert not decision.stop
+    assert should_stop(run.attach_grid(hill, 6).client)
+    flat = lab(pandora_strategy(price=100.0)).attach_grid(lambda x: 0.0, 12)
+    assert not should_stop(flat.client)
 
 
 def test_stopping_needs_a_cost(lab):
@@ -142,5 +145,5 @@ def test_the_orchestrator_stops(lab):
         init_seconds_between_polls=0,
     )
     Orchestrator(run.experiment, strategy, options).run_n_trials(40)
-    assert 8 <= len(run.experiment.trials) < 20
+    assert 6 <= len(run.experiment.trials) < 20
     assert recommend(run.client)["x"] == pytest.approx(0.3, abs=0.05)
