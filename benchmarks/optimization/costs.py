@@ -12,7 +12,7 @@ from botorch.acquisition.analytic import _log_ei_helper
 from torch import Tensor
 
 from benchmarks.optimization.problems import Table
-from benchmarks.optimization.quick import data, is_due, open_campaign, step_rng
+from benchmarks.optimization.quick import data, open_campaign, step_rng
 from benchmarks.optimization.rivals import Step, log_ei, noisy_ei
 from benchmarks.optimization.suite import Campaign, Setting
 from benchmarks.optimization.surrogate import Fit, Posterior
@@ -128,12 +128,12 @@ def cost_run(
     budget = MOST_TRIALS if price else campaign.setting.budget
     if method == HALF:
         method, budget = "Pandora", budget // 2
-    fitted_at, recommended = 0, []
+    fit, recommended = None, []
     while True:
         points, readings = data(campaign)
         paid, done = true_cost(points), len(readings)
-        if is_due(done, fitted_at):
-            fit, fitted_at = Fit("ours", domain, points, readings), done
+        if fit is None or fit.is_stale(points, readings):
+            fit = Fit("ours", domain, points, readings)
             if costs != "equal":
                 cost_fit = Fit("ours", domain, points, paid.log(), direction=0)
         posterior = Posterior(fit, points, readings)

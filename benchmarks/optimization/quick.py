@@ -43,22 +43,17 @@ def data(campaign: Campaign) -> tuple[Tensor, Tensor]:
     )
 
 
-def is_due(trials: int, fitted_at: int) -> bool:
-    """Refit after every trial at first, then whenever the data grow by a seventh."""
-    return trials > fitted_at + fitted_at // 7
-
-
 def quick_run(setting: str, method: str, model: str, seed: int) -> dict[str, Any]:
     """One campaign of a method in `METHODS`, on the `"default"` model or `"ours"`."""
     campaign = Campaign(SETTINGS[setting], seed)
     budget, batch = campaign.setting.budget, campaign.setting.batch
     domain = open_campaign(campaign, seed, -(-INITIAL[model] // batch) * batch)
-    fitted_at = 0
+    fit = None
     while True:
         points, readings = data(campaign)
         done = len(readings)
-        if done == budget or is_due(done, fitted_at):
-            fit, fitted_at = Fit(model, domain, points, readings), done
+        if fit is None or done == budget or fit.is_stale(points, readings):
+            fit = Fit(model, domain, points, readings)
         if done == budget:
             return campaign.summary(Posterior(fit, points, readings).ranked[0])
         for trial in range(done, min(done + batch, budget)):

@@ -16,10 +16,9 @@ from benchmarks.optimization.problems import Function, Table
 from botorch_gittins.acquisition.space import Space
 from botorch_gittins.model.conditioning import Conditioned
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.gp import standardiser
-from botorch_gittins.model.hyperparameters import Prior, fit_hyperparameters
-from botorch_gittins.model.lone_loss import soften_lone_loss
-from botorch_gittins.model.mean import trend_basis
+from botorch_gittins.model.fitting import fit_outcomes
+from botorch_gittins.model.hyperparameters import Prior
+from botorch_gittins.model.lone_loss import lone_loss
 from botorch_gittins.model.prior import default_prior
 
 
@@ -83,27 +82,32 @@ class Fit:
         self, model: str, domain: Domain, points: Tensor, y: Tensor, direction: int = 1
     ) -> None:
         X = domain.encode(points)
-        self.domain, self.softens = domain, model == "ours" and direction == 1
+        self.domain, self._direction = domain, direction * (model == "ours")
         self.prior = (
             default_prior(domain.encoding, direction)
             if model == "ours"
             else botorch_prior(X.shape[-1])
         )
-        self.centre, self.scale = standardiser(self._softened(points, y))
-        self.found = fit_hyperparameters(X, self.standardise(points, y), self.prior)
+        lone = lone_loss(points, self._direction * y)
+        fitted = fit_outcomes(X, y, torch.full_like(y, math.nan), self.prior, lone)
+        self.centre, self.scale = fitted.centre, fitted.scale
+        self.found, self._mean, self._count = fitted.found, fitted.mean, len(y)
 
-    def _softened(self, points: Tensor, y: Tensor) -> Tensor:
-        return soften_lone_loss(points, y) if self.softens else y
+    def is_stale(self, points: Tensor, y: Tensor) -> bool:
+        """Refit after every trial at first, then whenever the data grow by a seventh.
 
-    def standardise(self, points: Tensor, y: Tensor) -> Tensor:
-        return (self._softened(points, y) - self.centre) / self.scale
+        A lone loss, old or new, forces a refit.
+        """
+        return (
+            len(y) > self._count + self._count // 7
+            or self._mean.dent is not None
+            or bool(self._direction and lone_loss(points, y).any())
+        )
 
     def inputs(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Encoded points in length scales, and their prior means."""
         X = self.domain.encode(points)
-        return X / self.found.lengths, trend_basis(
-            X, self.prior.dome
-        ) @ self.found.trend
+        return X / self.found.lengths, self._mean.forward(X)
 
     def kernel(self, A: Tensor, B: Tensor) -> Tensor:
         return self.found.scale * self.prior.profile(torch.cdist(A, B))[0]
@@ -115,7 +119,7 @@ class Posterior:
     def __init__(self, fit: Fit, points: Tensor, readings: Tensor) -> None:
         n = len(readings)
         self.fit, self.points, self.noise = fit, points, fit.found.noise
-        self.y = fit.standardise(points[:n], readings)
+        self.y = (readings - fit.centre) / fit.scale
         self.Z, self.prior_mean = fit.inputs(points)
         self.K = fit.kernel(self.Z, self.Z)
         residual = torch.cat([self.y, self.prior_mean[n:]]) - self.prior_mean

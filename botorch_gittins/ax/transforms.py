@@ -21,7 +21,7 @@ from ax.adapter.transforms.standardize_y import StandardizeY
 from ax.core.parameter import ChoiceParameter, Parameter
 from ax.exceptions.core import UserInputError
 
-from botorch_gittins.model.gp import standardiser
+from botorch_gittins.model.fitting import standardiser
 
 
 class NumberCategories(ChoiceToNumericChoice):

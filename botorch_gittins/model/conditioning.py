@@ -33,8 +33,3 @@ class Conditioned:
         return torch.linalg.solve_triangular(
             self.factor.T, cross, upper=True, left=False
         )
-
-    def update(self, cross: Tensor) -> tuple[Tensor, Tensor]:
-        """How far the mean moves and the variance falls, given `b x n` covariances."""
-        white = self.whiten(cross)
-        return white @ self.white, white.square().sum(-1)

@@ -15,17 +15,12 @@ from torch import Tensor
 
 from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.hyperparameters import NOISE_FLOOR, fit_hyperparameters
-from botorch_gittins.model.lone_loss import soften_lone_loss
-from botorch_gittins.model.mean import TrendMean
+from botorch_gittins.model.fitting import fit_outcomes
+from botorch_gittins.model.hyperparameters import NOISE_FLOOR
+from botorch_gittins.model.lone_loss import lone_loss
 from botorch_gittins.model.prior import default_prior
 
 MAX_OBSERVATIONS = 10_000
-
-
-def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
-    """The outcomes' mean and standard deviation, the latter 1 if they are constant."""
-    return y.mean(), y.std() if y.min() < y.max() else y.new_ones(())
 
 
 def fit_gp(
@@ -64,35 +59,32 @@ def fit_gp(
     transform = encoding.transform()
     features = transform(X)
     direction = 0 if maximize is None else 1 if maximize else -1
-    softened = direction * soften_lone_loss(X, direction * y) if direction else y
-    centre, scale = standardiser(softened)
-    known = known / scale**2
     prior = default_prior(encoding, direction)
-    found = fit_hyperparameters(features, (softened - centre) / scale, prior, known)
+    fitted = fit_outcomes(features, y, known, prior, lone_loss(X, direction * y))
 
     if known.isnan().all():
         likelihood = GaussianLikelihood(noise_constraint=Positive()).to(X)
-        likelihood.noise = y.new_tensor(found.noise)
+        likelihood.noise = fitted.noise[0]
     else:
-        noise = known.nan_to_num(found.noise).clamp_min(NOISE_FLOOR)
         with min_fixed_noise(double_value=NOISE_FLOOR):
-            likelihood = FixedNoiseGaussianLikelihood(noise)
+            likelihood = FixedNoiseGaussianLikelihood(fitted.noise)
     kernel = ScaleKernel(MaternKernel(ard_num_dims=features.shape[-1])).to(X)
-    kernel.outputscale = y.new_tensor(found.scale)
-    kernel.base_kernel.lengthscale = found.lengths
-    moved = y != softened
-    excess = (y - softened)[moved] / scale
-    dent = (features[moved][0], excess.mean()) if moved.any() else ()
+    kernel.outputscale = y.new_tensor(fitted.found.scale)
+    kernel.base_kernel.lengthscale = fitted.found.lengths
     model = SingleTaskGP(
         X,
-        softened[:, None],
+        ((y - fitted.centre) / fitted.scale)[:, None],
         likelihood=likelihood,
         covar_module=kernel,
-        mean_module=TrendMean(prior.dome, found.trend, *dent),
-        outcome_transform=Standardize(1, min_stdv=float(scale) / 2),
+        mean_module=fitted.mean,
+        outcome_transform=None,
         input_transform=transform,
     )
-    model.train_targets = (y - centre) / scale
+    # The transform is attached ready-made, since a lone loss must not set its scale.
+    model.outcome_transform = Standardize(1, min_stdv=0).to(X)
+    model.outcome_transform(
+        fitted.centre + fitted.scale * y.new_tensor([[-1], [0], [1]])
+    )
     return model.eval()
 
 

@@ -1,9 +1,9 @@
 """A single catastrophic result, kept at its own point.
 
 One loss a thousand times the spread of everything else would make a stationary GP read
-all other differences as noise. Clipping it would hide a real cost. Instead the prior
-mean takes the excess at that one point, so the model predicts the loss in full there
-and is fitted as if the point were merely the worst.
+all other differences as noise. Clipping it would hide a real cost, and wall off what
+lies behind it. Instead the prior mean has a dent at that one point, so the model
+predicts the loss in full there and is otherwise fitted to the other points.
 """
 
 from __future__ import annotations
@@ -19,14 +19,12 @@ _RANGES = 5
 _WITNESSES = 4
 
 
-def soften_lone_loss(X: Tensor, y: Tensor) -> Tensor:
-    """`y`, of which more is better, with a lone loss moved to just below the rest."""
+def lone_loss(X: Tensor, y: Tensor) -> Tensor:
+    """Which readings are at the point of a lone loss, if more `y` is better."""
     distinct, group = unique_rows(X)
     if len(distinct) <= _WITNESSES:
-        return y
+        return torch.zeros_like(y, dtype=torch.bool)
     means = y.new_zeros(len(distinct)).index_add(0, group, y) / group.bincount()
-    lone = group == means.argmin()
-    low, high = y[~lone].aminmax()
-    if 0 < _RANGES * (high - low) < low - means.min():
-        return torch.where(lone, low - (high - low) / 2, y)
-    return y
+    worst = group == means.argmin()
+    low, high = y[~worst].aminmax()
+    return worst & (high > low) & (_RANGES * (high - low) < low - means.min())

@@ -70,11 +70,16 @@ def test_binary_outcomes(lab, rng):
 
 
 @pytest.mark.parametrize("loss", [-20.0, -1e6])
-def test_one_large_loss_is_counted_but_does_not_derail(lab, rng, loss):
-    run = lab(gittins_strategy(budget=20, seed=0)).attach(lambda x: loss, [{"x": 0.1}])
+@pytest.mark.parametrize("where", [0.1, 0.5])
+def test_one_large_loss_is_counted_but_does_not_derail(lab, rng, loss, where):
+    run = lab(gittins_strategy(budget=20, seed=0)).attach(
+        lambda x: loss, [{"x": where}]
+    )
     points = run.run(lambda x: -((x - 0.7) ** 2) + 0.01 * rng.normal(), 19)
     assert xs(points[-4:]) == pytest.approx(0.7, abs=0.1)
-    assert run.client.predict([{"x": 0.1}])[0]["y"][0] == pytest.approx(loss, rel=0.05)
+    assert run.client.predict([{"x": where}])[0]["y"][0] == pytest.approx(
+        loss, rel=0.05
+    )
 
 
 def test_a_loss_is_not_clipped_from_an_arms_mean(lab):
