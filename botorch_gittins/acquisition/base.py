@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 
 import torch
 from botorch.acquisition.analytic import AnalyticAcquisitionFunction
@@ -83,11 +84,6 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
             else _excesses(model, *outcome_constraints)
         )
         self.set_X_pending(X_pending)
-        if self._constraints:
-            with torch.no_grad():
-                tried = self.moments(as_candidates(model, training_points(model)))
-            sd = (tried.variance + tried.noise_variance).sqrt()
-            self._spread = (tried.mean.max() - tried.mean.min() + sd.mean()).item()
 
     def set_X_pending(self, X_pending: Numbers | None = None) -> None:
         """Replace the `p x d` points whose trials are running."""
@@ -184,10 +180,21 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         index = self.index(X, moments)
         if not self._constraints:
             return self.over_members(index)
-        # The penalty is in the objective's scale and ignores its offset.
-        scale = self._spread + (index - moments.mean).abs()
+        # An unsafe point loses its bonus, and then ranks by its risk. The penalty is in
+        # the objective's scale, and ignores its offset.
         shortfall = (self.risk(X) + SAFETY).clamp_min(0)
-        return self.over_members(index - 20 * scale * (4 * shortfall.square()).log1p())
+        forfeit = (index - moments.mean).clamp_min(0) * -torch.expm1(-4 * shortfall**2)
+        penalty = 100 * self._spread * shortfall**2 / (1 + shortfall)
+        return self.over_members(index - forfeit - penalty)
+
+    @cached_property
+    @torch.no_grad()
+    def _spread(self) -> float:
+        """How much the index varies over the points tried, and never zero."""
+        X = as_candidates(self.model, training_points(self.model))
+        moments = self.moments(X)
+        index, total = self.index(X, moments), moments.variance + moments.noise_variance
+        return (index.max() - index.min() + total.sqrt().mean()).item()
 
 
 def _excesses(model: Model, A: Numbers, b: Numbers) -> list[Outcome]:

@@ -113,7 +113,9 @@ def log_improvement(
     def log_gain(X: Tensor) -> Tensor:
         mean, variance, noise, _ = acq_function.moments(X)
         sd = revealed_variance(variance, noise).clamp_min(1e-30).sqrt()
-        return acq_function.over_members(_log_ei_helper((mean - best) / sd) + sd.log())
+        gain = _log_ei_helper((mean - best) / sd) + sd.log()
+        feasible = torch.special.log_ndtr(-acq_function.risk(X))
+        return acq_function.over_members(gain + feasible)
 
     return log_gain
 

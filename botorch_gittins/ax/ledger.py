@@ -45,9 +45,9 @@ def pulls(trial: BaseTrial) -> list[tuple[Arm, int]]:
     counts: dict[str, tuple[Arm, int]] = {}
     for run in trial.generator_runs:
         ours = MARK in (run.gen_metadata or {})
-        for arm, weight in run.arm_weights.items():
-            before = counts.get(arm.signature, (arm, 0))[1]
-            counts[arm.signature] = arm, before + (round(weight) if ours else 1)
+        for arm, weight in zip(run.arms, run.weights, strict=True):
+            before = counts.get(arm.name, (arm, 0))[1]
+            counts[arm.name] = arm, before + (round(weight) if ours else 1)
     return list(counts.values())
 
 
