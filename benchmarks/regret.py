@@ -32,7 +32,7 @@ def _compact(rows: list[Row]) -> list[Row]:
 
 def main() -> None:
     parser = command_line(__doc__, seeds=30)
-    parser.add_argument("--client-seeds", type=int, default=5)
+    parser.add_argument("--client-seeds", type=int, default=4)
     parser.add_argument(
         "--half", choices=["reporting", "development"], default="reporting"
     )

@@ -164,16 +164,13 @@ def suggestions(count: int, dim: int, distinct: int | None, rival: bool) -> Case
 
 
 def client() -> Iterator[Case]:
-    yield from (
-        suggestions(*case, rival=True)
-        for case in ((20, 6, None), (200, 6, None), (1000, 6, 20))
-    )
+    for count, distinct in ((20, None), (200, None), (1000, 20)):
+        yield suggestions(count, 6, distinct, rival=True)
 
 
 def scale() -> Iterator[Case]:
-    yield from (
-        suggestions(*case, rival=False) for case in ((200, 50, None), (2000, 6, None))
-    )
+    for count, dim in ((200, 50), (2000, 6)):
+        yield suggestions(count, dim, None, rival=False)
 
 
 def _in_new_process(script: str) -> float:
