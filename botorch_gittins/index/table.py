@@ -96,7 +96,7 @@ def _solve_factors(kind: str, totals: Tensor, columns: int, knots: int) -> Tenso
 
 
 class _Slice(NamedTuple):
-    """`b * factor` as a spline in the share."""
+    """`b * sqrt(1 + total) * factor` as a spline in the share."""
 
     total: Tensor
     pieces: int
@@ -231,7 +231,8 @@ class IndexTable:
         t = future.log1p()
         row = torch.bucketize(t.detach().contiguous(), nodes[1:-1], right=True)
         x = ((t - nodes[row]) / (nodes[row + 1] - nodes[row])).unsqueeze(-1)
-        b, count = noise_free_bonus(future).unsqueeze(-1), cells.shape[1]
+        b = (noise_free_bonus(future) * (2 + future).sqrt()).unsqueeze(-1)
+        count = cells.shape[1]
 
         def piece(i: Tensor) -> Tensor:
             return b * _cubic(cells.flatten(0, 1).index_select(0, row * count + i), x)
@@ -262,11 +263,11 @@ def _bonus(
 ) -> Tensor:
     # With nothing unknown, any noise gives 0; unit noise gives it a finite gradient.
     spread = variance + noise
-    spread = spread.masked_fill(spread == 0, 1)
+    spread.masked_fill_(spread == 0, 1)
     reach = total * variance
     position = (reach / spread).log1p() * (count / total.log1p())
     i = position.detach().long().clamp_max_(count - 1)
-    scale = variance / (spread + reach).sqrt() * (1 + total).sqrt()
+    scale = variance / (spread + reach).sqrt_()
     return scale * _cubic(piece(i), position - i)
 
 
