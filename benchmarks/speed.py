@@ -99,9 +99,13 @@ def indices() -> Iterator[Case]:
 
 
 def optimisers() -> Iterator[Case]:
+    default_gp(*readings(10, 2))  # the first fit pays for imports
     for count, dim, q in ((20, 2, 1), (100, 6, 1), (500, 20, 1), (50, 6, 8)):
         X, y = readings(count, dim)
-        model, bounds = default_gp(X, y), X.new_tensor([[0.0] * dim, [1.0] * dim])
+        start = time.perf_counter()
+        model = default_gp(X, y)
+        fit_seconds = time.perf_counter() - start
+        bounds = X.new_tensor([[0.0] * dim, [1.0] * dim])
         makers: dict[str, Callable[[], Any]] = {
             "Ours": partial(bg.GittinsAcquisition, model, horizon=50),
             "Pandora": partial(bg.PandoraAcquisition, model, 1e-3),
@@ -123,7 +127,7 @@ def optimisers() -> Iterator[Case]:
                 f"`fit_gp`, {count} observations, {dim} dimensions",
                 {
                     "Ours": seconds(partial(bg.fit_gp, X, y, bounds=bounds)),
-                    "Stock": seconds(partial(default_gp, X, y), 1),
+                    "Stock": fit_seconds,
                 },
             )
 

@@ -124,7 +124,6 @@ def check_future(
         )
 
 
-def nonnegative_variance(variance: Tensor) -> Tensor:
-    """Check a posterior variance, reading a negative rounding error as zero."""
+def check_variance(variance: Tensor) -> None:
+    """Check a posterior variance, allowing a rounding error below zero."""
     check_range("variance", variance, -1e-9, remedy="A variance cannot be negative.")
-    return variance.clamp_min(0)

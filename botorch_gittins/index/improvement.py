@@ -17,8 +17,8 @@ from botorch_gittins.index.arguments import (
     Numbers,
     as_tensors,
     check_range,
+    check_variance,
     chunks,
-    nonnegative_variance,
 )
 
 _SMALLEST = 1e-300
@@ -56,7 +56,7 @@ def noise_free_bonus(future: Tensor) -> Tensor:
 
 
 def _pandora_bonus(variance: Tensor, cost: Tensor) -> Tensor:
-    known, free = variance == 0, cost == 0
+    known, free = variance <= 0, cost == 0
     # Masking before the square root keeps its infinite slope out of the gradient.
     sigma = variance.masked_fill(known, 1).sqrt().masked_fill(known, 0)
     # Above 40, the tail is exactly 1 and the density exactly 0.
@@ -83,6 +83,7 @@ def pandora_index(mean: Numbers, variance: Numbers, cost: Numbers) -> Tensor:
     (m, v, c), dtype = as_tensors(mean=mean, variance=variance, cost=cost)
     check_range("mean", m)
     check_range("cost", c, 0, remedy="Give the price of a trial, not its negative.")
-    v, c = torch.broadcast_tensors(nonnegative_variance(v), c)
+    check_variance(v)
+    v, c = torch.broadcast_tensors(v, c)
     bonus = torch.cat([_pandora_bonus(*chunk) for chunk in chunks(v, c)])
     return (m + bonus.view(v.shape)).to(dtype)

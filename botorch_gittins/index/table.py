@@ -32,8 +32,8 @@ from botorch_gittins.index.arguments import (
     as_tensors,
     check_future,
     check_range,
+    check_variance,
     chunks,
-    nonnegative_variance,
     one_future_error,
 )
 from botorch_gittins.index.gaussian import MAX_HORIZON, solve_gaussian
@@ -210,19 +210,19 @@ class IndexTable:
         )
         check_range("mean", m)
         check_range("noise_variance", noise, 0, remedy="A variance cannot be negative.")
-        v = nonnegative_variance(v)
+        check_variance(v)
         if weighing.ndim == 0 and not weighing.requires_grad:
             shared = _shared_slice(self, kind, weighing.item(), v.device)
-            v, noise = torch.broadcast_tensors(v, noise)
-            parts = [_bonus(a, b, *shared) for a, b in chunks(v, noise)]
+            states = torch.broadcast_tensors(m, v, noise)
+            parts = [a + _bonus(b, c, *shared) for a, b, c in chunks(*states)]
         else:
             self.check_covers(**{kind: weighing})
-            v, noise, weighing = torch.broadcast_tensors(v, noise, weighing)
+            states = torch.broadcast_tensors(m, v, noise, weighing)
             parts = [
-                _bonus(a, b, *self._slice(kind, w))
-                for a, b, w in chunks(v, noise, weighing)
+                a + _bonus(b, c, *self._slice(kind, w))
+                for a, b, c, w in chunks(*states)
             ]
-        return (m + torch.cat(parts).view(v.shape)).to(dtype)
+        return torch.cat(parts).view(states[0].shape).to(dtype)
 
     def _slice(self, kind: str, weighing: Tensor) -> _Slice:
         """The table at one discount or horizon, or at one for each state."""
@@ -261,6 +261,7 @@ def _bonus(
     count: int,
     piece: Callable[[Tensor], Tensor],
 ) -> Tensor:
+    variance = variance.clamp_min(0)
     # With nothing unknown, any noise gives 0; unit noise gives it a finite gradient.
     spread = variance + noise
     spread.masked_fill_(spread == 0, 1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from botorch_gittins.index.rows import unique_rows
 from botorch_gittins.model.conditioning import Conditioned, merge_repeats
 from botorch_gittins.model.hyperparameters import (
     NOISE_FLOOR,
@@ -15,6 +16,10 @@ from botorch_gittins.model.hyperparameters import (
     fit_hyperparameters,
 )
 from botorch_gittins.model.mean import TrendMean
+
+# Hyperparameters are fitted to about this many distinct points at most, since each step
+# of the fit is cubic in them. The posterior uses them all.
+_MOST_FITTED = 512
 
 
 def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,7 +52,10 @@ def fit_outcomes(
     """
     centre, scale = standardiser(y[~lone])
     y, known = (y - centre) / scale, known / scale**2
-    found = fit_hyperparameters(X[~lone], y[~lone], prior, known[~lone])
+    distinct, group = unique_rows(X)
+    share = min(1, _MOST_FITTED / len(distinct))
+    used = ~lone & ((group * share) % 1 < share)
+    found = fit_hyperparameters(X[used], y[used], prior, known[used])
     noise = known.nan_to_num(found.noise).clamp_min(NOISE_FLOOR)
     mean = TrendMean(prior.dome, found.trend)
     if lone.any():

@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from botorch_gittins.index.rows import unique_rows
@@ -22,6 +24,9 @@ from botorch_gittins.model.mean import trend_basis
 Profile = Callable[[Tensor], tuple[Tensor, Tensor]]
 # The least noise variance, as a share of the outcomes' variance.
 NOISE_FLOOR = 1e-6
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def matern(distance: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,7 +132,8 @@ def fit_hyperparameters(
         return value / 2, gradient * units
 
     limits = np.log([*[(0.025, 1e3)] * d, (1e-3, 1e3), (prior.least_noise, 1e2)])
-    with torch.inference_mode():
+    # SciPy's BLAS threads would spin against torch's, making the fit many times slower.
+    with torch.inference_mode(), _thread_pools().limit(limits=1, user_api="blas"):
         steps = minimize(
             loss,
             np.zeros(d + 2),

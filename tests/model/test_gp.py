@@ -68,6 +68,13 @@ def test_ordinary_inputs_give_the_same_model_in_any_direction(data, device):
     assert (mean[:, 0] - y).std().item() == pytest.approx(0.2, rel=0.3)
 
 
+def test_many_points_all_reach_the_posterior():
+    X = torch.rand(700, 2, generator=torch.Generator().manual_seed(0)).double()
+    y = torch.sin(20 * X[:, 0]) * X[:, 1]
+    model = fit_gp(X, y, bounds=BOUNDS)
+    assert (model.posterior(X).mean[:, 0] - y).abs().max() < 1e-3
+
+
 def test_categories_have_no_order():
     X, Y = [[0], [1], [3]], [[5.0], [0.0], [1.0]]
     swapped = [[1], [3], [0]]
