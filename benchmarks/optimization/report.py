@@ -22,7 +22,8 @@ def _with_tuned_ucb(runs: pd.DataFrame) -> pd.DataFrame:
     """Add the runs of the UCB that is best on the other seeds, and drop the others."""
     is_ucb = runs.method.str.startswith("UCB")
     parts = [runs[~is_ucb]]
-    for _, ucb in runs[is_ucb].groupby("model"):
+    greedy = runs[runs.method == "Greedy"].assign(method="UCB 0")
+    for _, ucb in pd.concat([runs[is_ucb], greedy]).groupby("model"):
         names = tuned(
             {name: by_seed(one, "cumulative") for name, one in ucb.groupby("method")}
         )
