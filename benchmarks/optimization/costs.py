@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from botorch.acquisition.analytic import _log_ei_helper
 from torch import Tensor
 
 from benchmarks.optimization.problems import Table
@@ -19,7 +18,11 @@ from benchmarks.optimization.surrogate import Fit, Posterior
 from botorch_gittins import pandora_index
 from botorch_gittins.acquisition.pandora import revealed_variance
 from botorch_gittins.acquisition.search import Score, search
-from botorch_gittins.acquisition.stopping import exchange_rate, trusted_after
+from botorch_gittins.acquisition.stopping import (
+    exchange_rate,
+    log_expected_improvement,
+    trusted_after,
+)
 from botorch_gittins.ax.pandora import PandoraAdapter
 from botorch_gittins.ax.situation import among
 
@@ -87,10 +90,8 @@ class Purchase:
 
         def log_ratio(X: Tensor) -> Tensor:
             mean, variance = self.belief(X)
-            sd = variance.sqrt()
-            return (
-                _log_ei_helper((mean - self.incumbent) / sd) + (sd / self.cost(X)).log()
-            )
+            gain = log_expected_improvement(mean - self.incumbent, variance.sqrt())
+            return gain - self.cost(X).log()
 
         x, best = self.maximise(log_ratio)
         return exchange_rate(best, self.left / self.cost(x[None]).item())

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import torch
-from botorch.acquisition.analytic import _log_ei_helper
 from botorch.utils.sampling import draw_sobol_normal_samples
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Generator, Tensor
@@ -16,6 +15,7 @@ from torch import Generator, Tensor
 from benchmarks.optimization.surrogate import Posterior, squared_exponential
 from botorch_gittins import gaussian_index
 from botorch_gittins.acquisition.search import Score
+from botorch_gittins.acquisition.stopping import log_expected_improvement
 from botorch_gittins.index.improvement import normal_pdf, normal_tail
 from botorch_gittins.index.rows import unique_rows
 
@@ -57,8 +57,7 @@ def log_ei(step: Step) -> Score:
 
     def score(X: Tensor) -> Tensor:
         mean, variance, _ = step.posterior.at(X)
-        sd = variance.sqrt()
-        return _log_ei_helper((mean - best) / sd) + sd.log()
+        return log_expected_improvement(mean - best, variance.sqrt())
 
     return score
 

@@ -102,6 +102,11 @@ def should_stop(
     return decide(best - incumbent.item(), len(tried), needed)
 
 
+def log_expected_improvement(gap: Tensor, sd: Tensor) -> Tensor:
+    """`log E[(gap + sd Z)+]`."""
+    return _log_ei_helper(gap / sd) + sd.log()
+
+
 def log_improvement(
     acq_function: IndexAcquisition, X_baseline: Tensor
 ) -> Callable[[Tensor], Tensor]:
@@ -113,7 +118,7 @@ def log_improvement(
     def log_gain(X: Tensor) -> Tensor:
         mean, variance, noise, _ = acq_function.moments(X)
         sd = revealed_variance(variance, noise).clamp_min(1e-30).sqrt()
-        gain = _log_ei_helper((mean - best) / sd) + sd.log()
+        gain = log_expected_improvement(mean - best, sd)
         feasible = torch.special.log_ndtr(-acq_function.risk(X))
         return acq_function.over_members(gain + feasible)
 

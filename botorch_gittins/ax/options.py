@@ -12,15 +12,18 @@ import torch
 from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax.ledger import Ledger
-from botorch_gittins.index.arguments import as_tensors, check_future, check_range
+from botorch_gittins.index.arguments import (
+    as_tensors,
+    check_future,
+    check_range,
+    to_count,
+)
 from botorch_gittins.index.table import shipped_table
 
 
 def _check_count(name: str, value: int | None, low: int) -> None:
     if value is not None:
-        check_range(name, value, low, 2**63)
-        if value != int(value):
-            raise ValueError(f"`{name}` must be a whole number; got {value!r}.")
+        to_count(name, value, low, 2**63)
 
 
 @dataclass(frozen=True, kw_only=True)

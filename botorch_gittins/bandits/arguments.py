@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.index.arguments import Numbers, as_tensors, check_range, to_count
 
 Arm: TypeAlias = str | int
 Seed: TypeAlias = int | np.random.Generator | None
@@ -41,14 +41,6 @@ def check_whole(name: str, value: Tensor, remedy: str) -> None:
     wrong = value[~torch.isclose(value, value.round(), rtol=1e-7, atol=1e-6)]
     if len(wrong):
         raise ValueError(f"`{name}` must be whole; got {wrong[0].item()}. {remedy}")
-
-
-def to_count(name: str, value: float, low: int = 1, high: float = np.inf) -> int:
-    """A whole number in range."""
-    check_range(name, value, low, high)
-    if value != int(value):
-        raise ValueError(f"`{name}` must be whole; got {value!r}. Round it.")
-    return int(value)
 
 
 def to_list(arms: Any) -> list[Any]:

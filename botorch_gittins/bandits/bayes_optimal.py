@@ -16,11 +16,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import to_count
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.policy import Policy, pulls_left
-from botorch_gittins.index.arguments import check_range
+from botorch_gittins.index.arguments import check_range, to_count
 
 # Limits on states times arms: over all levels (time), and in the last one (memory).
 MAX_WORK = 3e8

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import Arm, Seed, generator, to_count
+from botorch_gittins.bandits.arguments import Arm, Seed, generator
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.index.arguments import check_future
+from botorch_gittins.index.arguments import check_future, to_count
 
 
 class Policy(ABC):

@@ -12,17 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import (
-    Seed,
-    broadcast,
-    generator,
-    to_count,
-    to_tensor,
-)
+from botorch_gittins.bandits.arguments import Seed, broadcast, generator, to_tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.policy import Policy
-from botorch_gittins.index.arguments import Numbers, check_range
+from botorch_gittins.index.arguments import Numbers, check_range, to_count
 
 
 class Estimate(NamedTuple):

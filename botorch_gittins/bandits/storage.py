@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 import os
 import reprlib
-import shutil
-import uuid
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +14,7 @@ from botorch_gittins.bandits.arguments import check_whole, to_tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.gaussian import CorrelatedBelief, GaussianBelief
+from botorch_gittins.index.files import replace_file
 
 FORMAT_VERSION = 1
 _KINDS: dict[str, type[Belief]] = {
@@ -116,20 +115,7 @@ def _build(kind: str, data: Mapping[str, Any]) -> Belief:
 def save(belief: Belief, path: str | os.PathLike[str]) -> None:
     """Write a belief as JSON. If writing fails, an existing file stays as it was."""
     text = json.dumps(to_dict(belief), allow_nan=False) + "\n"
-    target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, text.encode())
 
 
 def load(path: str | os.PathLike[str]) -> Belief:

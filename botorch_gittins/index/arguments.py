@@ -86,6 +86,16 @@ def check_range(
             )
 
 
+def to_count(name: str, value: float, low: int = 1, high: float = np.inf) -> int:
+    """A whole number in range."""
+    check_range(name, value, low, high)
+    if value != int(value):
+        raise ValueError(
+            f"`{name}` must be whole; got {value!r}. Round it to a whole number."
+        )
+    return int(value)
+
+
 def one_future_error(
     discount: object, horizon: object, name: str = "horizon"
 ) -> ValueError:

@@ -14,6 +14,7 @@ spline in `log(total)` and `log(1 + total share) / log(1 + total)`. The second r
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import zipfile
@@ -35,7 +36,9 @@ from botorch_gittins.index.arguments import (
     check_variance,
     chunks,
     one_future_error,
+    to_count,
 )
+from botorch_gittins.index.files import replace_file
 from botorch_gittins.index.gaussian import MAX_HORIZON, solve_gaussian
 from botorch_gittins.index.improvement import noise_free_bonus
 
@@ -139,7 +142,7 @@ class IndexTable:
             knots: The solver's resolution.
         """
         check_range("max_horizon", max_horizon, 1, MAX_HORIZON / 2)
-        check_range("resolution", resolution, 4, 256)
+        resolution = to_count("resolution", resolution, 4, 256)
         totals = _totals(max(max_horizon, 4))
         # Small discounts are not tied to whole totals, and need finer rows.
         fine = torch.logspace(0, 2, 12, 2, dtype=torch.float64)
@@ -149,22 +152,21 @@ class IndexTable:
         ):
             arrays[f"{kind}_totals"] = rows
             arrays[f"{kind}_factors"] = _solve_factors(
-                kind, rows, int(resolution) + 1, knots
+                kind, rows, resolution + 1, knots
             )
         return cls(arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table to exactly `path`, as a NumPy `.npz` archive."""
         arrays = {name: array.numpy() for name, array in self._arrays.items()}
-        draft = Path(f"{os.fspath(path)}.partial")
-        with draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, version=FORMAT_VERSION, **arrays)
-        draft.replace(path)
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, version=FORMAT_VERSION, **arrays)
+        replace_file(path, archive.getvalue())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> IndexTable:
         """Read a saved table. Nothing in the file is unpickled."""
-        with open(path, "rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             try:
                 return cls(_read(np.lib.npyio.NpzFile(file, allow_pickle=False)))
             except (
