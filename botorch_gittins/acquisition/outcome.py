@@ -49,8 +49,8 @@ class Outcome:
     def set_pending(self, X_pending: Tensor | None) -> None:
         """Count each row of `X_pending` as one reading whose value is yet unknown."""
         self._pending: Tensor | None = None
-        self._root: Tensor | None = None
-        self._root_noise: float | None = None
+        # The root of the pending readings, and the terms and noise it was made for.
+        self._root: tuple[Tensor, object] | None = None
         if X_pending is not None and len(X_pending):
             self._pending, group = unique_rows(X_pending)
             self._repeats = group.bincount()
@@ -74,7 +74,7 @@ class Outcome:
             if i not in self._exact or not self._exact[i].is_current(part):
                 if not is_plain(part):
                     return None
-                self._exact[i], self._root = ExactPosterior(part), None
+                self._exact[i] = ExactPosterior(part)
             terms.append((weight, self._exact[i]))
         return terms or None
 
@@ -102,11 +102,10 @@ class Outcome:
         terms = self._terms()
         mean, variance, noise, cross = self._joint(terms, X)
         if cross is not None:
-            given = None if noise_variance is None else noise_variance.item()
-            if self._root is None or terms is None or given != self._root_noise:
-                self._root = self._pending_root(terms, noise_variance, X)
-                self._root_noise = given
-            white = (cross.unsqueeze(-2) @ self._root).squeeze(-2)
+            key = terms, None if noise_variance is None else noise_variance.item()
+            if self._root is None or terms is None or self._root[1] != key:
+                self._root = self._pending_root(terms, noise_variance, X), key
+            white = (cross.unsqueeze(-2) @ self._root[0]).squeeze(-2)
             variance = variance - white.square().sum(-1)
         noise = noise if noise_variance is None else noise_variance.to(mean)
         return Moments(mean, variance.clamp_min(0), noise)

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from botorch.acquisition.objective import ScalarizedPosteriorTransform
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from botorch.models.transforms.input import InputPerturbation
@@ -30,6 +31,15 @@ def test_a_changed_model_is_noticed(data, points, change, fixed_noise):
     after = acquisition(points)
     assert not torch.allclose(before, after)
     torch.testing.assert_close(after, GittinsAcquisition(model, **options)(points))
+
+
+def test_changed_weights_are_noticed(data, points):
+    transform = ScalarizedPosteriorTransform(torch.ones(1, dtype=torch.float64))
+    options = {"posterior_transform": transform, "X_pending": points[0]}
+    acquisition = GittinsAcquisition(SingleTaskGP(*data), **options)
+    before = acquisition(points)
+    transform.weights.mul_(3)
+    torch.testing.assert_close(acquisition(points), 3 * before)
 
 
 def test_only_textbook_models_take_the_fast_path(data, points):
