@@ -3,7 +3,7 @@ BIN := .venv/bin
 # One thread a process: the work is spread over processes instead.
 export OMP_NUM_THREADS := 1
 
-.PHONY: setup demo test lint docs
+.PHONY: setup demo test test-latest test-oldest lint docs
 
 setup: .venv/.installed
 
@@ -18,6 +18,24 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --quiet
+
+# The newest Python on the PATH or in pyenv, with the newest of everything.
+PYTHONS = $(wildcard $(addsuffix /python3.[1-9][0-9],$(subst :, ,$(PATH)) $(HOME)/.pyenv/versions/*/bin))
+NEWEST_PYTHON ?= $(shell for python in $(PYTHONS); do \
+	version=$$($$python -V 2>/dev/null) && echo "$$version $$python"; \
+	done | sort -V | tail -1 | cut -d' ' -f3)
+
+test-latest:
+	$(NEWEST_PYTHON) -m venv --clear .venv-latest
+	.venv-latest/bin/pip install --quiet ".[test]"
+	.venv-latest/bin/pytest --numprocesses 2 --quiet
+
+# Every lower bound in pyproject.toml, exactly. It needs Python 3.11.
+test-oldest:
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet ".[test]" \
+		$$(sed -n '/^dependencies/,/^test/p' pyproject.toml | grep -o '[a-z_-]*>=[0-9.]*' | sed 's/>=/==/')
+	.venv-oldest/bin/pytest --numprocesses 2 --quiet
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""A chemistry campaign through `ax.Client`: `python -m benchmarks.demo`."""
+"""A chemistry campaign by four rules: `python -m benchmarks.demo`."""
 
 from __future__ import annotations
 
@@ -9,35 +9,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.optimization.ax_rivals import RIVALS
-from benchmarks.optimization.client import client_run
+from benchmarks.optimization.campaign import Campaign
+from benchmarks.optimization.ours import our_run
 from benchmarks.optimization.plots import plot_curves
-from benchmarks.optimization.problems import objective
 from benchmarks.optimization.suite import DEMO
 from benchmarks.runner import run_jobs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=32)
     parser.add_argument("--plot", type=Path, default=Path("runs/demo.png"))
     arguments = parser.parse_args()
     print(
         f"Direct arylation: {DEMO.budget} trials among 1,728 measured reactions",
         "(Shields et al., 2021), read with simulated noise of 5 points of yield.",
-        "All methods share the model, the seeds and the starting points.",
+        "All methods share the optimiser, its model and the seeds.",
         sep="\n",
     )
     jobs = [
-        {"setting": "demo", "method": method, "seed": seed}
+        {"problem": "demo", "method": method, "seed": seed}
         for seed in range(arguments.seeds)
-        for method in ("Gittins", *RIVALS)
+        for method in ("Gittins", "LogEI", "UCB 2", "Thompson")
     ]
     with tempfile.TemporaryDirectory() as folder:
-        runs = pd.DataFrame(run_jobs(client_run, jobs, Path(folder, "demo.jsonl")))
+        runs = pd.DataFrame(run_jobs(our_run, jobs, Path(folder, "demo.jsonl")))
 
-    problem = objective(DEMO.objective, 0)
-    runs["curve"] = [np.cumsum(trace) * problem.sd for trace in runs.trace]
+    problem = Campaign("demo", 0)
+    runs["curve"] = [np.array(curve) * problem.sd for curve in runs.curve]
     regret = runs.cumulative * problem.sd
     ours = regret[runs.method == "Gittins"].set_axis(range(arguments.seeds))
     table = pd.DataFrame(

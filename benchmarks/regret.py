@@ -1,62 +1,43 @@
-"""Run the cumulative-regret suite: `python -m benchmarks.regret`."""
+"""Run the regret suite: `python -m benchmarks.regret`, or with `--peers` the peers."""
 
 from __future__ import annotations
 
 from itertools import product
 
-import numpy as np
-
-from benchmarks.optimization.client import client_run
-from benchmarks.optimization.quick import INITIAL, quick_run
-from benchmarks.optimization.rivals import METHODS
-from benchmarks.optimization.suite import DEVELOPMENT, REPORTING
+from benchmarks.optimization.ours import BETAS, our_run
+from benchmarks.optimization.peers import PEERS, peer_run
+from benchmarks.optimization.suite import HALVES, available
 from benchmarks.runner import command_line, run_jobs
-from benchmarks.tables import Row, write_results
+from benchmarks.tables import ROOT, write_results
 
-# The methods whose regret over time is kept, at each tenth of the budget.
-PLOTTED = {
-    "Gittins": "ours",
-    "qLogNEI": "default",
-    "Thompson": "default",
-    "UCB 2": "default",
-}
-
-
-def _compact(rows: list[Row]) -> list[Row]:
-    for row in rows:
-        tenths = np.cumsum(row.pop("trace")).reshape(10, -1)[:, -1]
-        if PLOTTED.get(row["method"], "") == row.get("model"):
-            row["curve"] = tenths.round(2).tolist()
-    return rows
+METHODS = ["Gittins", "Pandora", "LogEI", *(f"UCB {beta}" for beta in BETAS)]
 
 
 def main() -> None:
-    parser = command_line(__doc__, seeds=30)
-    parser.add_argument("--client-seeds", type=int, default=4)
-    parser.add_argument(
-        "--half", choices=["reporting", "development"], default="reporting"
-    )
+    parser = command_line(__doc__, seeds=24)
+    parser.add_argument("--half", choices=HALVES, default="reporting")
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--peer-seeds", type=int, default=8)
+    parser.add_argument("--stock-seeds", type=int, default=4)
     arguments = parser.parse_args()
-    settings = REPORTING if arguments.half == "reporting" else DEVELOPMENT
-    where = arguments.workers, arguments.scheduler
-
+    name = "peers" if arguments.peers else "regret"
+    seeds = dict.fromkeys(METHODS, arguments.seeds)
+    if arguments.peers:
+        seeds = dict.fromkeys(PEERS, arguments.peer_seeds)
+        seeds["Stock Client"] = arguments.stock_seeds
     jobs = [
-        {"setting": setting, "method": method, "model": model, "seed": seed}
-        for seed, setting, method, model in product(
-            range(arguments.seeds), settings, METHODS, INITIAL
+        {"problem": problem, "method": method, "seed": seed}
+        for seed, problem, method in product(
+            range(max(seeds.values())), available(HALVES[arguments.half]), seeds
         )
+        if seed < seeds[method]
     ]
-    rows = run_jobs(quick_run, jobs, arguments.logs / "quick.jsonl", *where)
-    write_results(f"regret_{arguments.half}", _compact(rows))
-
-    jobs = [
-        {"setting": setting, "method": method, "seed": seed}
-        for seed, setting, method in product(
-            range(arguments.client_seeds), settings, ["stock", "Gittins"]
-        )
-    ]
-    rows = run_jobs(client_run, jobs, arguments.logs / "client.jsonl", *where)
-    write_results(f"client_{arguments.half}", _compact(rows))
+    where = arguments.logs / f"{name}.jsonl", arguments.workers, arguments.scheduler
+    if arguments.peers:
+        rows = run_jobs(peer_run, jobs, *where, code=[ROOT / "benchmarks"])
+    else:
+        rows = run_jobs(our_run, jobs, *where)
+    write_results(f"{name}_{arguments.half}", rows)
 
 
 if __name__ == "__main__":

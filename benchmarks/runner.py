@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from dask.distributed import Client
 from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
-from benchmarks.tables import Row
+from benchmarks.tables import ROOT, Row
 
 
 def _work(function: Callable[..., Row], job: Row) -> Row:
@@ -29,6 +30,15 @@ def _finished(log: Path) -> list[Row]:
         whole = file.read().rpartition(b"\n")
         file.truncate(len(whole[0]) + len(whole[1]))
     return [json.loads(line) for line in whole[0].splitlines()]
+
+
+def fingerprint(*folders: Path) -> str:
+    """A name for the code and the data files in `folders`, as they now are."""
+    digest = hashlib.sha256()
+    for folder in folders:
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.npz")]):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def command_line(description: str | None, seeds: int) -> argparse.ArgumentParser:
@@ -49,17 +59,20 @@ def run_jobs(
     log: Path,
     workers: int = 2,
     scheduler: str | None = None,
+    code: Sequence[Path] = (ROOT / "botorch_gittins", ROOT / "benchmarks"),
 ) -> list[Row]:
     """Call `function(**job)` for each job not yet in `log`, and return every job's row.
 
     Args:
         function: Returns plain data, and depends on its arguments alone.
         jobs: Keyword arguments of plain scalars, with the same keys in each.
-        log: A JSON-lines file, which gains a line as each job ends.
+        log: A JSON-lines file, which gains a line as each job ends. Its name gains the
+            fingerprint of `code`, so that no run outlives a change.
         workers: The number of local processes.
         scheduler: The address of a Dask scheduler to use instead.
+        code: The folders that the results depend on.
     """
-    jobs = list(jobs)
+    jobs, log = list(jobs), log.with_stem(f"{log.stem}-{fingerprint(*code)}")
     log.parent.mkdir(parents=True, exist_ok=True)
 
     def key(row: Row) -> tuple[Any, ...]:

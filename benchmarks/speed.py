@@ -15,7 +15,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from ax.api.client import Client
+from ax.core.arm import Arm
+from ax.core.data import Data
 from botorch.acquisition import LogExpectedImprovement, qLogNoisyExpectedImprovement
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
@@ -25,11 +29,13 @@ from torch import Tensor
 
 import botorch_gittins as bg
 from benchmarks.optimization.client import make_client
-from benchmarks.optimization.problems import Function
 from benchmarks.tables import Row, write_results
 from botorch_gittins.ax import gittins_strategy, pandora_strategy
+from botorch_gittins.ax.hooks import client_parts
 
 Case = tuple[str, dict[str, float]]
+_PRINT_PEAK = """
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1e6)"""
 
 
 def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
@@ -132,14 +138,24 @@ def optimisers() -> Iterator[Case]:
             )
 
 
+def filled_client(X: Tensor, y: Tensor) -> Client:
+    """Results are attached all at once; one by one, Ax takes quadratic time."""
+    names = [f"x{i}" for i in range(X.shape[-1])]
+    client = make_client(dict.fromkeys(names))
+    experiment, _ = client_parts(client)
+    arms = [Arm(dict(zip(names, x, strict=True))) for x in X.tolist()]
+    trials = [experiment.new_trial().add_arm(arm) for arm in arms]
+    rows = pd.DataFrame({"arm_name": [t.arms[0].name for t in trials], "mean": y.numpy()})
+    labels = {"metric_name": "y", "metric_signature": "y", "sem": None}
+    experiment.attach_data(Data(df=rows.assign(trial_index=rows.index, **labels)))
+    for trial in trials:
+        trial.mark_running(no_runner_required=True).mark_completed()
+    return client
+
+
 def suggestions(count: int, dim: int, distinct: int | None, rival: bool) -> Case:
     X, y = readings(count, dim, distinct)
-    client = make_client(Function(reward, dim))
-    for x, value in zip(X.tolist(), y.tolist(), strict=True):
-        index = client.attach_trial(
-            {f"x{i}": coordinate for i, coordinate in enumerate(x)}
-        )
-        client.complete_trial(index, {"y": value})
+    client = filled_client(X, y)
 
     def step() -> float:
         """Time a suggestion that follows a new result, so that it includes a fit."""
@@ -173,8 +189,8 @@ def client() -> Iterator[Case]:
 
 
 def scale() -> Iterator[Case]:
-    for count, dim in ((200, 50), (2000, 6)):
-        yield suggestions(count, dim, None, rival=False)
+    for count, dim, distinct in ((200, 50, None), (2000, 6, None), (12_000, 2, 6)):
+        yield suggestions(count, dim, distinct, rival=False)
 
 
 def _in_new_process(script: str) -> float:
@@ -196,14 +212,20 @@ print(time.perf_counter() - start)"""
         {"Ours": min(_in_new_process(importing) for _ in range(3))},
     )
     scoring = """
-import re, torch, botorch, botorch_gittins
+import torch, botorch, botorch_gittins
 X = torch.rand(100_500, 10, dtype=torch.float64)
 model = botorch.models.SingleTaskGP(X[:500], X[:500, :1])
-botorch_gittins.GittinsAcquisition(model)(X[500:, None])
-print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e6)"""
+botorch_gittins.GittinsAcquisition(model)(X[500:, None])"""
     yield (
         "Peak GB of a process that scores 100,000 points on 500 observations",
-        {"Ours": _in_new_process(scoring)},
+        {"Ours": _in_new_process(scoring + _PRINT_PEAK)},
+    )
+    repeats = """
+from benchmarks.speed import suggestions
+suggestions(12_000, 2, 6, rival=False)"""
+    yield (
+        "Peak GB of a process that suggests after 12,000 trials on 6 points",
+        {"Ours": _in_new_process(repeats + _PRINT_PEAK)},
     )
 
 

@@ -3,72 +3,43 @@
 from __future__ import annotations
 
 import logging
-import time
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from ax.utils.common.logger import set_ax_logger_levels
-from torch import Tensor
 
-from benchmarks.optimization.ax_rivals import rival_strategy
-from benchmarks.optimization.problems import Function, Table
-from benchmarks.optimization.suite import SETTINGS, Campaign
-from botorch_gittins.ax import gittins_strategy, recommend
+from benchmarks.optimization.campaign import Campaign
 
 
-def make_client(problem: Function | Table) -> Client:
-    """A client that maximises `y` over the problem's domain."""
+def make_client(
+    parameters: Mapping[str, list[Any] | None], constrained: bool = False
+) -> Client:
+    """A client that maximises `y` over parameters given as a `Campaign` holds them."""
     set_ax_logger_levels(logging.ERROR)
-    client = Client()
-    parameters: list[RangeParameterConfig | ChoiceParameterConfig] = []
-    if isinstance(problem, Table):
-        for name, values in problem.levels.items():
+    configs: list[RangeParameterConfig | ChoiceParameterConfig] = []
+    for name, values in parameters.items():
+        if values is None:
+            configs.append(RangeParameterConfig(name, (0.0, 1.0), "float"))
+        else:
             kind: Any = type(values[0]).__name__
-            parameters.append(ChoiceParameterConfig(name, values, kind, kind != "str"))
-    else:
-        for i in range(problem.dim):
-            parameters.append(RangeParameterConfig(f"x{i}", (0.0, 1.0), "float"))
-    client.configure_experiment(parameters)
-    client.configure_optimization("y")
+            configs.append(ChoiceParameterConfig(name, values, kind, kind != "str"))
+    client = Client()
+    client.configure_experiment(configs)
+    client.configure_optimization("y", ["c <= 0"] if constrained else None)
     return client
 
 
-def _point(problem: Function | Table, parameters: Mapping[str, Any]) -> Tensor:
-    if isinstance(problem, Table):
-        row = [
-            values.index(parameters[name]) for name, values in problem.levels.items()
-        ]
-    else:
-        row = [parameters[f"x{i}"] for i in range(problem.dim)]
-    return torch.tensor(row, dtype=torch.float64)
+def client_for(campaign: Campaign) -> Client:
+    return make_client(campaign.parameters, campaign.problem.trouble == "constraint")
 
 
-def client_run(setting: str, method: str, seed: int) -> dict[str, Any]:
-    """One campaign of `"Gittins"`, one of `RIVALS`, or the `"stock"` client."""
-    campaign = Campaign(SETTINGS[setting], seed)
-    problem, budget = campaign.objective, campaign.setting.budget
-    client = make_client(problem)
-    if method == "Gittins":
-        client.set_generation_strategy(gittins_strategy(budget=budget, seed=seed))
-    elif method != "stock":
-        client.set_generation_strategy(rival_strategy(method, budget, seed))
-    start = time.process_time()
-    with torch.random.fork_rng(), warnings.catch_warnings(action="ignore"):
-        # `Client(random_seed=...)` would repeat the same draws at every trial.
-        torch.manual_seed(seed)
-        while (left := budget - len(campaign.points)) > 0:
-            trials = client.get_next_trials(min(campaign.setting.batch, left))
-            for index, parameters in trials.items():
-                reading = campaign.run(_point(problem, parameters))
-                client.complete_trial(index, {"y": reading})
-        seconds = time.process_time() - start
-        best = (
-            client.get_best_parameterization()[0]
-            if method == "stock"
-            else recommend(client)
-        )
-    return {**campaign.summary(_point(problem, best)), "seconds": seconds}
+def run_client(client: Client, campaign: Campaign) -> None:
+    """Spend the campaign's budget on the client's suggestions."""
+    while size := campaign.next_batch():
+        for index, point in client.get_next_trials(size).items():
+            if (readings := campaign.run(point)) is None:
+                client.mark_trial_failed(index)
+            else:
+                client.complete_trial(index, readings)

@@ -16,9 +16,9 @@ def plot_curves(
 
     A panel is a budget and its runs: each a `method` and an evenly spaced `curve`.
     """
-    columns = min(4, len(panels))
+    columns = min(6, len(panels))
     rows = -(-len(panels) // columns)
-    figure = Figure((max(6, 3 * columns), 1.2 + 2.6 * rows), layout="constrained")
+    figure = Figure((max(6, 2.3 * columns), 1.2 + 2.2 * rows), layout="constrained")
     for i, (title, (budget, runs)) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, i + 1, title=title, xlabel="Trial")
         for method, group in runs.groupby("method", sort=False):

@@ -1,4 +1,4 @@
-"""The docs' tables and plot of the regret and cost suites."""
+"""The tables and the plot of the regret and cost suites."""
 
 from __future__ import annotations
 
@@ -7,191 +7,138 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.optimization.costs import HALF
+from benchmarks.optimization.costs import PRICES
 from benchmarks.optimization.plots import plot_curves
-from benchmarks.optimization.statistics import by_seed, paired, ratio, tuned
-from benchmarks.optimization.suite import SETTINGS
+from benchmarks.optimization.statistics import by_seed, paired, ratio, worst
+from benchmarks.optimization.suite import REPORTING
 from benchmarks.tables import markdown, read_results
 
-TUNED = "UCB, best beta"
-# Mean simple regrets below this many standard deviations count as equal.
+# Mean simple regret counts as at least this many standard deviations.
 FLOOR = 1e-3
+PEERS = {
+    "Ax's stock `Client`": "Stock Client",
+    "A BoTorch loop with UCB": "BoTorch UCB loop",
+    "Optuna's `GPSampler`": "Optuna GPSampler",
+    "Optuna's `TPESampler`": "Optuna TPESampler",
+}
 
 
-def _with_tuned_ucb(runs: pd.DataFrame) -> pd.DataFrame:
-    """Add the runs of the UCB that is best on the other seeds, and drop the others."""
-    is_ucb = runs.method.str.startswith("UCB")
-    parts = [runs[~is_ucb]]
-    greedy = runs[runs.method == "Greedy"].assign(method="UCB 0")
-    for _, ucb in pd.concat([runs[is_ucb], greedy]).groupby("model"):
-        names = tuned(
-            {name: by_seed(one, "cumulative") for name, one in ucb.groupby("method")}
-        )
-        chosen = names.stack().rename("method").reset_index().merge(ucb)
-        parts.append(chosen.assign(beta=chosen.method.str[4:], method=TUNED))
-    return pd.concat(parts)
+def _runs() -> pd.DataFrame:
+    names = ("regret_reporting", "peers_reporting", "baseline_reporting")
+    return pd.DataFrame([row for name in names for row in read_results(name)])
 
 
 def regret_tables() -> dict[str, str]:
-    every = pd.DataFrame(read_results("regret_reporting"))
-    runs, client = (
-        _with_tuned_ucb(every),
-        pd.DataFrame(read_results("client_reporting")),
-    )
+    runs = _runs()
 
-    def of(method: str, model: str, value: str = "cumulative") -> pd.DataFrame:
-        return by_seed(runs[(runs.method == method) & (runs.model == model)], value)
+    def of(method: str, value: str = "cumulative") -> pd.DataFrame:
+        return by_seed(runs[runs.method == method], value)
 
-    def through_client(method: str, value: str = "cumulative") -> pd.DataFrame:
-        return by_seed(client[client.method == method], value)
-
-    ours, stock, ax = (
-        of("Gittins", "ours"),
-        through_client("stock"),
-        through_client("Gittins"),
-    )
-    models = ("default", "ours")
-    header = [
-        "Regret of ours over that of",
-        "As users run it",
-        "Given our model and opening",
-    ]
-    rows = {"The stock `Client`": [ratio(ax, stock), ""]}
-    for method in runs.method.unique()[::-1]:
-        rows[method] = [ratio(ours, of(method, model)) for model in models]
-    rows["Gittins"][1] = ""
-    headline = ["The stock `Client`", "qLogNEI", "Thompson", "LogEI", TUNED]
-    others = [name for name in rows if name not in headline]
-
-    def tail(frame: pd.DataFrame) -> pd.Series:
-        return frame.quantile(0.9)
-
-    def geometric(first: pd.Series, second: pd.Series) -> str:
-        return f"{np.exp(np.log(first / second).mean()):.2f}"
-
-    spread = [
-        [method]
-        + [geometric(tail(ours), tail(of(method, model))) for model in models]
-        + [
-            ratio(of("Gittins", "ours", "simple"), of(method, m, "simple"), FLOOR)
-            for m in models
+    def against(rivals: dict[str, str]) -> str:
+        header = [
+            "Ours over",
+            "Cumulative regret",
+            "On the worst problem",
+            "Simple regret",
         ]
-        for method in (*headline[1:], "Greedy", "Online KG", "qLogNEI, then greedy")
-    ]
-    simple = (through_client(method, "simple") for method in ("Gittins", "stock"))
-    spread.insert(
-        0, [headline[0], "", "", ratio(next(simple), next(simple), FLOOR), ""]
-    )
-    problems = []
-    for name in ours:
-        setting, own = SETTINGS[name], ours[name]
-        betas = [of(TUNED, model, "beta")[name].mode()[0] for model in models]
-        problems.append(
+        rows = [
             [
-                f"{name} ({setting.budget}, {setting.noise:g})",
-                f"{own.mean():.1f} ± {own.sem():.1f}",
-                f"{own.quantile(0.9):.1f}",
-                f"{of('Gittins', 'ours', 'simple')[name].mean():.2g}",
-                paired(ax[name], stock[name]),
-                paired(own, of("qLogNEI", "default")[name]),
-                *(
-                    f"{paired(own, of(TUNED, m)[name])} ({b})"
-                    for m, b in zip(models, betas, strict=True)
-                ),
+                title,
+                ratio(of("Gittins"), of(method)),
+                worst(of("Gittins"), of(method)),
+                ratio(of("Gittins", "simple"), of(method, "simple"), FLOOR),
             ]
-        )
+            for title, method in rivals.items()
+        ]
+        return markdown(header, rows)
+
+    betas = [method for method in runs.method.unique() if method.startswith("UCB")]
+    tuned = min(betas, key=lambda method: np.log(of(method).mean()).mean())
+    on_our_model = {"UCB on our model, best single beta": tuned}
+    compared = {**PEERS, "Release 0.1's model": "Release 0.1"}
+    problems = [
+        [
+            f"{name} ({problem.budget})",
+            f"{of('Gittins')[name].mean():.3g} ± {of('Gittins')[name].sem():.2g}",
+            *(paired(of("Gittins")[name], of(m)[name]) for m in compared.values()),
+        ]
+        for name, problem in REPORTING.items()
+    ]
+    best_point = [
+        [
+            title,
+            ratio(of("Pandora", "simple"), of(method, "simple"), FLOOR),
+            worst(of("Pandora", "simple"), of(method, "simple"), FLOOR),
+        ]
+        for title, method in {**PEERS, "Log EI on our model": "LogEI"}.items()
+    ]
+    peers = [
+        [
+            title,
+            group.version.iloc[0],
+            group.seed.nunique(),
+            f"{group.seconds.mean():.2g}",
+        ]
+        for title, method in {
+            "`gittins_strategy`'s optimiser": "Gittins",
+            **PEERS,
+        }.items()
+        for group in [runs[runs.method == method].fillna({"version": ""})]
+    ]
     return {
-        "headline": markdown(header, [[name, *rows[name]] for name in headline]),
-        "other-rivals": markdown(header, [[name, *rows[name]] for name in others]),
-        "tails": markdown(
-            [
-                "Ours over",
-                "90th percentile, as run",
-                "given ours",
-                "Simple regret, as run",
-                "given ours",
-            ],
-            spread,
+        "headline": against({**PEERS, **on_our_model}),
+        "rules": against(
+            {f"UCB, beta {m[4:]}": m for m in betas} | {"Log EI": "LogEI"}
         ),
-        "problems": markdown(
-            [
-                *(
-                    "Problem (budget, noise)",
-                    "Our regret",
-                    "90th percentile",
-                    "Simple regret",
-                ),
-                *(
-                    "Over stock",
-                    "Over qLogNEI",
-                    "Over UCB (beta)",
-                    "Over UCB given ours (beta)",
-                ),
-            ],
-            problems,
+        "problems": markdown(["Problem (budget)", "Our regret", *compared], problems),
+        "best-point": markdown(
+            ["Ours over", "Simple regret", "On the worst problem"], best_point
         ),
+        "peers": markdown(["Method", "Version", "Seeds", "CPU seconds a run"], peers),
     }
 
 
 def plot_regret(path: Path) -> None:
-    runs = pd.DataFrame(read_results("regret_reporting")).dropna(subset="curve")
+    """Every method on the seeds that all but the stock `Client` have run."""
+    runs = _runs()
+    runs = runs[runs.method.isin(["Gittins", *list(PEERS.values())[1:]])]
+    runs = runs[runs.seed <= runs.groupby("method").seed.max().min()]
     panels = {
-        name: (SETTINGS[name].budget, one)
-        for name, one in runs.groupby("setting", sort=False)
+        name: (p.budget, runs[runs.problem == name]) for name, p in REPORTING.items()
     }
-    plot_curves(panels, "standard deviations of the objective", path)
+    plot_curves(panels, "standard deviations", path)
 
 
 def cost_tables() -> dict[str, str]:
     runs = pd.DataFrame(read_results("cost_reporting"))
-    runs["problem"] = runs.setting + " " + runs.costs
-    runs["total"] = runs.regret.clip(lower=0) + runs.price * runs.spent
+    runs["total"] = runs.simple + runs.price * runs.spent
 
-    def of(among: pd.DataFrame, method: str, value: str = "regret") -> pd.DataFrame:
-        return by_seed(among[among.method == method], value, "problem")
+    def of(method: str, price: float, value: str = "total") -> pd.DataFrame:
+        return by_seed(runs[(runs.method == method) & (runs.price == price)], value)
 
-    equal, varying = (
-        runs.query("costs == 'equal'"),
-        runs.query("costs != 'equal' and price == 0"),
-    )
-    budgets = [
-        [
-            method,
-            ratio(of(equal, "Pandora"), of(equal, method), FLOOR)
-            if method in set(equal.method)
-            else "",
-            ratio(of(varying, "Pandora"), of(varying, method), FLOOR),
-            ratio(of(varying, HALF), of(varying, method), FLOOR),
-        ]
-        for method in varying.method.unique()[1:-1]
-    ]
+    def row(method: str, price: float) -> list[str]:
+        pair = of("Pandora", price), of(method, price)
+        return [ratio(*pair, FLOOR), worst(*pair, FLOOR)]
+
     prices = [
         [
-            f"{price:g}",
-            f"{of(at, 'Pandora', 'spent').mean().mean():.0f}",
-            *(
-                ratio(of(at, "Pandora", "total"), of(at, m, "total"))
-                for m in ("qLogNEI", "LogEI per cost")
-            ),
+            price,
+            f"{of('Pandora', price, 'spent').mean().mean():.0f}",
+            *row("LogEI per cost", price),
         ]
-        for price, at in runs.query("price > 0").groupby("price", sort=False)
+        for price in PRICES
     ]
     return {
         "budgets": markdown(
-            [
-                "Simple regret of ours over that of",
-                "Equal costs",
-                "Varying costs",
-                "Ours on half the budget",
-            ],
-            budgets,
+            ["Ours over", "Simple regret", "On the worst problem"],
+            [[method, *row(method, 0)] for method in ("LogEI", "LogEI per cost")],
         ),
         "prices": markdown(
             [
                 "Price",
-                "Mean spend, in trials",
-                "Over qLogNEI's best number",
-                "Over LogEI per cost's",
+                "Mean spend",
+                "Over the best fixed number",
+                "On the worst problem",
             ],
             prices,
         ),

@@ -1,88 +1,86 @@
-"""The settings of the regret suite, and the record of one campaign."""
+"""The problems, as data. No family of functions or tables is in both halves."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Literal
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from benchmarks.optimization.problems import Table, objective
+from benchmarks.optimization.measurements import FILES, TABLES
 
 
 @dataclass(frozen=True)
-class Setting:
-    """`noise` is simulated, as a share of the objective's standard deviation."""
+class Problem:
+    """A function or a table, and the circumstances in which it is optimised."""
 
-    objective: str
+    source: str
     budget: int
-    noise: float
+    noise: float = 0.0
+    """Simulated, as a share of the objective's standard deviation."""
     batch: int = 1
+    irrelevant: int = 0
+    """The number of added parameters that have no effect."""
+    trouble: Literal["cliff", "spikes", "failures", "constraint"] | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.source in TABLES
 
 
 DEVELOPMENT = {
-    "gp1": Setting("gp1", 60, 0.5),
-    "gp4": Setting("gp4", 100, 0.2),
-    "gp10": Setting("gp10", 80, 0.1),
-    "branin": Setting("branin", 30, 0.0),
-    "hartmann3": Setting("hartmann3", 60, 0.5),
-    "hartmann3-noisy": Setting("hartmann3", 150, 1.0),
-    "levy4": Setting("levy4", 60, 0.05),
-    "styblinski3": Setting("styblinski3", 50, 0.1),
-    "michalewicz5": Setting("michalewicz5", 80, 0.1),
-    "arylation": Setting("arylation", 50, 0.2),
-    "naval": Setting("naval", 60, 0.0),
-    "gp4-batched": Setting("gp4", 80, 0.3, batch=4),
+    "gp1": Problem("gp1", 30),
+    "gp2": Problem("gp2", 40, 0.05),
+    "gp4-long": Problem("gp4", 300, 0.5, batch=4),
+    "gp8": Problem("gp8", 70, 0.1),
+    "branin": Problem("branin2", 15),
+    "levy-irrelevant": Problem("levy4", 50, 0.05, irrelevant=3),
+    "styblinski-plates": Problem("styblinski3", 60, 0.1, batch=10),
+    "dixon": Problem("dixon3", 35),
+    "gp2-cliff": Problem("gp2", 40, 0.05, trouble="cliff"),
+    "branin-spikes": Problem("branin2", 50, 0.05, trouble="spikes"),
+    "gp4-failures": Problem("gp4", 40, 0.05, trouble="failures"),
+    "branin-constraint": Problem("branin2", 30, 0.02, trouble="constraint"),
+    "arylation": Problem("arylation", 50, 0.2),
+    "arylation-plates": Problem("arylation", 80, 0.1, batch=10),
+    "naval": Problem("naval", 40),
+    "parkinsons": Problem("parkinsons", 50),
+    "protein": Problem("protein", 60),
+    "slice": Problem("slice", 25),
+    "lda": Problem("lda", 20),
+    "svm": Problem("svm", 40),
 }
 REPORTING = {
-    "gp2": Setting("gp2", 200, 1.0),
-    "gp8": Setting("gp8", 80, 0.1),
-    "hartmann6": Setting("hartmann6", 80, 0.25),
-    "ackley5": Setting("ackley5", 60, 0.1),
-    "rosenbrock4": Setting("rosenbrock4", 30, 0.0),
-    "suzuki": Setting("suzuki", 50, 0.2),
-    "parkinsons": Setting("parkinsons", 50, 0.0),
-    "gp2-batched": Setting("gp2", 60, 0.3, batch=4),
+    "peaks1": Problem("peaks1", 30),
+    "peaks2": Problem("peaks2", 30),
+    "hartmann6": Problem("hartmann6", 100, 0.25),
+    "ackley-irrelevant": Problem("ackley3", 50, 0.05, irrelevant=3),
+    "rosenbrock": Problem("rosenbrock4", 30),
+    "hartmann3-cliff": Problem("hartmann3", 40, 0.05, trouble="cliff"),
+    "hartmann3-spikes": Problem("hartmann3", 50, 0.1, trouble="spikes"),
+    "ackley-failures": Problem("ackley3", 40, 0.05, trouble="failures"),
+    "hartmann3-constraint": Problem("hartmann3", 30, 0.02, trouble="constraint"),
+    "suzuki": Problem("suzuki", 40, 0.2),
+    "suzuki-plates": Problem("suzuki", 60, 0.1, batch=10),
+    "car": Problem("car", 15),
+    "phoneme": Problem("phoneme", 50),
+    "segment": Problem("segment", 25),
+    "vehicle": Problem("vehicle", 35),
+    "cifar100": Problem("cifar100", 40),
+    "imagenet": Problem("imagenet", 20),
+    "storm": Problem("storm", 50),
 }
+HALVES = {"development": DEVELOPMENT, "reporting": REPORTING}
 # Five points of yield of noise.
-DEMO = Setting("arylation", 30, 5 / 24.604)
-SETTINGS = {**DEVELOPMENT, **REPORTING, "demo": DEMO}
+DEMO = Problem("arylation", 30, 5 / 24.6)
+PROBLEMS = {**DEVELOPMENT, **REPORTING, "demo": DEMO}
 
 
-class Campaign:
-    """Runs trials. The noise of the t-th trial is the same for every method."""
-
-    def __init__(self, setting: Setting, seed: int, grids: Path | None = None) -> None:
-        self.objective = objective(setting.objective, seed, grids)
-        self.setting = setting
-        self._rng = np.random.default_rng([seed, 7])
-        self.points: list[Tensor] = []
-        self.readings: list[float] = []
-
-    def run(self, point: Tensor) -> float:
-        """One noisy reading at `point`."""
-        problem = self.objective
-        if isinstance(problem, Table):
-            reading = self._rng.choice(problem.readings[tuple(point.long())].numpy())
+def available(names: Iterable[str]) -> list[str]:
+    """Those of the named problems whose data are here. The others are reported."""
+    found = []
+    for name in names:
+        if (path := FILES.get(PROBLEMS[name].source)) and not path.exists():
+            print(f"Skipping {name}: set OUTSIDE_TABLES to the folder of {path.name}.")
         else:
-            reading = problem.value(point[None]).item()
-        noise = self.setting.noise * problem.sd * self._rng.normal()
-        self.points.append(point)
-        self.readings.append(float(reading + noise))
-        return self.readings[-1]
-
-    def regret(self, points: Tensor) -> Tensor:
-        """The true shortfall at `points`, in standard deviations of the objective."""
-        problem = self.objective
-        return (problem.best - problem.value(points)).clamp_min(0) / problem.sd
-
-    def summary(self, recommended: Tensor) -> dict[str, Any]:
-        trace = self.regret(torch.stack(self.points))
-        return {
-            "cumulative": trace.sum().item(),
-            "simple": self.regret(recommended[None]).item(),
-            "trace": trace.round(decimals=5).tolist(),
-        }
+            found.append(name)
+    return found

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import cached_property
 
 import torch
 from botorch.acquisition.analytic import AnalyticAcquisitionFunction
@@ -13,18 +12,13 @@ from botorch.acquisition.objective import (
 )
 from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
-from botorch.utils.transforms import (
-    is_ensemble,
-    t_batch_mode_transform,
-)
 from torch import Tensor
 
-from botorch_gittins.acquisition.moments import Moments, check_gaussian
-from botorch_gittins.acquisition.outcome import Outcome, as_candidates, training_points
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
-
-# A point is safe if each constraint holds this many standard deviations from its mean.
-SAFETY = 2.0
+from botorch_gittins.acquisition.outcomes import Outcomes
+from botorch_gittins.model.botorch_models import ModelReader, training_points
+from botorch_gittins.model.posterior import Anticipated, Moments, WeightedSum
+from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.utils.rows import unique_rows
 
 
 def scalar(name: str, value: Numbers | None) -> Tensor | None:
@@ -39,6 +33,10 @@ def scalar(name: str, value: Numbers | None) -> Tensor | None:
 
 class IndexAcquisition(AnalyticAcquisitionFunction):
     r"""An acquisition function that scores each point by an index of its posterior.
+
+    As everywhere in BoTorch, `b x 1 x d` is `b` candidates and `q x d` is one batch of
+    `q` points. Such a batch has one value: the sum of its points' indices, each given
+    those before it. It cannot be optimised jointly.
 
     Args:
         model: A fitted model with a Gaussian posterior.
@@ -69,7 +67,6 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         outcome_constraints: tuple[Numbers, Numbers] | None,
     ) -> None:
         super().__init__(model=model, posterior_transform=posterior_transform)
-        check_gaussian(model)
         if maximize not in (True, False):
             raise TypeError(f"`maximize` must be True or False; got {maximize!r}.")
         self.maximize = maximize
@@ -77,12 +74,9 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         if self.noise_variance is not None:
             remedy = "Leave it out to read it from the model."
             check_range("noise_variance", self.noise_variance, 0, remedy=remedy)
-        self._objective = Outcome(model, posterior_transform)
-        self._constraints = (
-            []
-            if outcome_constraints is None
-            else _excesses(model, *outcome_constraints)
-        )
+        self._readers = [ModelReader(model, posterior_transform)]
+        if outcome_constraints is not None:
+            self._readers += _excesses(model, *outcome_constraints)
         self.set_X_pending(X_pending)
 
     def set_X_pending(self, X_pending: Numbers | None = None) -> None:
@@ -98,31 +92,29 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
             self.X_pending = (
                 points.detach().to(dtype, copy=True) if points.numel() else None
             )
-        self._objective.set_pending(self.X_pending)
+        # What the cached outcomes were made from.
+        self._sources: object = None
 
-    def moments(self, X: Tensor) -> Moments:
-        """The belief at `... x 1 x d` points, signed so that larger is better."""
-        moments = self._objective.moments(X, self.noise_variance)
-        return moments if self.maximize else moments._replace(mean=-moments.mean)
+    def _outcomes(self) -> Outcomes:
+        """The model's beliefs as they stand, signed so that larger is better."""
+        reward, *excesses = posteriors = [r.posterior() for r in self._readers]
+        noise = None if self.noise_variance is None else self.noise_variance.item()
+        if self._sources != (sources := (posteriors, noise, self.maximize)):
+            pending = pulls = None
+            if self.X_pending is not None:
+                pending, group = unique_rows(self.X_pending.to(self._tried()))
+                pulls = group.bincount()
+            reward = reward if self.maximize else WeightedSum([(-1, reward)])
+            self._cached = Outcomes(
+                Anticipated(reward, pending, pulls, noise), excesses
+            )
+            self._sources, self._spread = sources, 0.0
+        return self._cached
 
-    def risk(self, X: Tensor) -> Tensor:
-        """The worst constraint's expected excess at `... x 1 x d` points, in sigmas.
+    def _tried(self, points: Tensor | None = None) -> Tensor:
+        points = training_points(self.model) if points is None else points
+        return self._readers[0].posterior().each(points)
 
-        It is positive where a violation is likelier than not. Pending trials do not
-        lower it: a point is no safer for a reading that has not arrived.
-        """
-        worst = X.new_tensor(-torch.inf)
-        for excess in self._constraints:
-            mean, variance, *_ = excess.moments(X)
-            floor = torch.finfo(mean.dtype).tiny ** 0.25
-            worst = torch.maximum(worst, mean / variance.clamp_min(floor).sqrt())
-        return worst
-
-    def over_members(self, values: Tensor) -> Tensor:
-        """Average per-member values, if the model is an ensemble."""
-        return values.mean(-1) if is_ensemble(self.model) else values
-
-    @torch.no_grad()
     def incumbent(self, X_baseline: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The tried point with the best posterior mean, and that mean, signed.
 
@@ -133,71 +125,49 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
             X_baseline: The `n x d` points tried; the model's training inputs by
                 default.
         """
-        points = training_points(self.model) if X_baseline is None else X_baseline
-        X = as_candidates(self.model, points)
-        mean = self.moments(X).mean
-        risk = self.over_members(self.risk(X).expand_as(mean))
-        best, row = self.over_members(mean).masked_fill(risk > 0, -torch.inf).max(0)
-        return points[torch.where(best.isinf(), risk.argmin(0), row)], best
+        X = self._tried(X_baseline)
+        order, best = self._outcomes().ranking(X)
+        return X.flatten(1)[order[0]], best
 
     @abstractmethod
     def index(self, X: Tensor, moments: Moments) -> Tensor:
-        """The index at `... x 1 x d` points, given the belief there."""
+        """The index at `... x d` points, given the belief there."""
 
     def forward(self, X: Tensor) -> Tensor:
         """The index at `batch_shape x 1 x d` points, as a `batch_shape` tensor."""
-        if X.ndim == 2 and len(X) > 1 and not X.requires_grad:
+        if X.ndim < 2:
+            raise ValueError(f"`X` must be `b x 1 x d`; got shape {tuple(X.shape)}.")
+        X = X if X.ndim > 2 else X[None]
+        if X.shape[-2] != 1:
             return self._in_turn(X)
-        if X.ndim >= 2 and X.shape[-2] != 1:
+        outcomes = self._outcomes()
+        if outcomes.excesses and not self._spread:
+            self._spread = outcomes.spread(self.index, self._tried())
+        # The model's parameters would otherwise keep every intermediate result alive.
+        with torch.set_grad_enabled(X.requires_grad and torch.is_grad_enabled()):
+            return outcomes.score(X.squeeze(-2), self.index, self._spread)
+
+    def _in_turn(self, X: Tensor) -> Tensor:
+        """The value of one batch, which mixed optimisers ask for once it is chosen."""
+        if X.requires_grad or X.shape[:-2].numel() > 1:
             raise UnsupportedError(
                 f"{type(self).__name__} scores one point at a time; got "
                 f"q={X.shape[-2]}. For a batch, pass `sequential=True` to "
                 "`optimize_acqf`."
             )
-        # The model's parameters would otherwise keep every intermediate result alive.
-        with torch.set_grad_enabled(X.requires_grad and torch.is_grad_enabled()):
-            return self._forward(X)
-
-    def _in_turn(self, batch: Tensor) -> Tensor:
-        """The summed indices of a finished `q x d` batch, each given those before it.
-
-        BoTorch's mixed optimisers ask for this after choosing the points one by one.
-        """
-        before = self.X_pending
+        before, batch = self.X_pending, X.flatten(end_dim=-2)
         earlier = batch[:0] if before is None else before.to(batch)
         try:
             values = []
-            for i, x in enumerate(batch):
+            for i, x in enumerate(X.split(1, -2)):
                 self.set_X_pending(torch.cat([earlier, batch[:i]]))
-                values.append(self(x[None]))
+                values.append(self(x))
         finally:
             self.set_X_pending(before)
         return torch.stack(values).sum(0)
 
-    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
-    def _forward(self, X: Tensor) -> Tensor:
-        moments = self.moments(X)
-        index = self.index(X, moments)
-        if not self._constraints:
-            return self.over_members(index)
-        # An unsafe point loses its bonus, and then ranks by its risk. The penalty is in
-        # the objective's scale, and ignores its offset.
-        shortfall = (self.risk(X) + SAFETY).clamp_min(0)
-        forfeit = (index - moments.mean).clamp_min(0) * -torch.expm1(-4 * shortfall**2)
-        penalty = 100 * self._spread * shortfall**2 / (1 + shortfall)
-        return self.over_members(index - forfeit - penalty)
 
-    @cached_property
-    @torch.no_grad()
-    def _spread(self) -> float:
-        """How much the index varies over the points tried, and never zero."""
-        X = as_candidates(self.model, training_points(self.model))
-        moments = self.moments(X)
-        index, total = self.index(X, moments), moments.variance + moments.noise_variance
-        return (index.max() - index.min() + total.sqrt().mean()).item()
-
-
-def _excesses(model: Model, A: Numbers, b: Numbers) -> list[Outcome]:
+def _excesses(model: Model, A: Numbers, b: Numbers) -> list[ModelReader]:
     """The outcomes `A f - b`, which must not be positive."""
     ((weights,), _), ((bounds,), _) = as_tensors(A=A), as_tensors(b=b)
     check_range("outcome_constraints", torch.cat([weights.flatten(), bounds.flatten()]))
@@ -207,6 +177,6 @@ def _excesses(model: Model, A: Numbers, b: Numbers) -> list[Outcome]:
             f"shapes {tuple(weights.shape)} and {tuple(bounds.shape)}."
         )
     return [
-        Outcome(model, ScalarizedPosteriorTransform(row, -bound))
+        ModelReader(model, ScalarizedPosteriorTransform(row, -bound))
         for row, bound in zip(weights, bounds.flatten().tolist(), strict=True)
     ]

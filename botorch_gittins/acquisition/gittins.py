@@ -7,9 +7,10 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from botorch_gittins.acquisition.base import IndexAcquisition, scalar
-from botorch_gittins.acquisition.moments import Moments
-from botorch_gittins.index.arguments import Numbers
-from botorch_gittins.index.table import IndexTable, gaussian_index, shipped_table
+from botorch_gittins.acquisition.indices import gittins
+from botorch_gittins.index.table import IndexTable, shipped_table
+from botorch_gittins.model.posterior import Moments
+from botorch_gittins.utils.arguments import Numbers
 
 DEFAULT_DISCOUNT = 0.99
 
@@ -77,9 +78,5 @@ class GittinsAcquisition(IndexAcquisition):
         return max(1.0, self.horizon.item() - running)
 
     def index(self, X: Tensor, moments: Moments) -> Tensor:
-        return gaussian_index(
-            *moments[:3],
-            discount=None if self.discount is None else self.discount.item(),
-            horizon=self.trials_left,
-            table=self.table,
-        )
+        discount = None if self.discount is None else self.discount.item()
+        return gittins(moments, discount, self.trials_left, self.table)

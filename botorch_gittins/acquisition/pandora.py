@@ -8,19 +8,12 @@ from typing import Any, cast
 import torch
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.models.model import Model
-from botorch.utils.transforms import is_ensemble
 from torch import Tensor
 
 from botorch_gittins.acquisition.base import IndexAcquisition, scalar
-from botorch_gittins.acquisition.moments import Moments
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
-from botorch_gittins.index.improvement import pandora_index
-
-
-def revealed_variance(variance: Tensor, noise_variance: Tensor) -> Tensor:
-    """The variance of the change that one reading makes to the posterior mean."""
-    total = variance + noise_variance
-    return variance * (variance / total.masked_fill(total == 0, 1))
+from botorch_gittins.acquisition.indices import pandora
+from botorch_gittins.model.posterior import Moments
+from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
 
 class PandoraAcquisition(IndexAcquisition):
@@ -94,9 +87,4 @@ class PandoraAcquisition(IndexAcquisition):
         return price.reshape(X.shape[:-2]).clamp_min(torch.finfo(X.dtype).tiny ** 0.5)
 
     def index(self, X: Tensor, moments: Moments) -> Tensor:
-        price = self.price(X)
-        return pandora_index(
-            moments.mean,
-            revealed_variance(moments.variance, moments.noise_variance),
-            price.unsqueeze(-1) if is_ensemble(self.model) else price,
-        )
+        return pandora(moments, self.price(X.unsqueeze(-2)))

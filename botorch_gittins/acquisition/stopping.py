@@ -1,21 +1,18 @@
-"""Weitzman's stopping rule, and the exchange rate that a budget implies."""
+"""Weitzman's stopping rule."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from botorch.acquisition.analytic import _log_ei_helper
-from torch import Tensor
 
-from botorch_gittins.acquisition.base import IndexAcquisition
-from botorch_gittins.acquisition.outcome import training_points
-from botorch_gittins.acquisition.pandora import PandoraAcquisition, revealed_variance
-from botorch_gittins.acquisition.search import maximise
-from botorch_gittins.acquisition.space import Space
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.acquisition.pandora import PandoraAcquisition
+from botorch_gittins.model.botorch_models import training_points
+from botorch_gittins.space.parameters import Range
+from botorch_gittins.space.search import maximise
+from botorch_gittins.space.space import Space
+from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
 
 class StopDecision(NamedTuple):
@@ -30,12 +27,11 @@ class StopDecision(NamedTuple):
         return self.stop
 
 
-def trusted_after(dim: int, readings: Iterable[Tensor]) -> int:
+def trusted_after(dim: int, varied: bool) -> int:
     """The number of distinct points below which a fitted model may not stop a run.
 
-    Readings that are all equal give the model no scale, so it must then wait longer.
+    Until readings have `varied` the model has no scale, so it must wait longer.
     """
-    varied = any((y != y[..., :1]).any() for y in readings)
     return (dim + 5) * (1 if varied else 5)
 
 
@@ -50,7 +46,8 @@ def decide(margin: float, tried: int, needed: int) -> StopDecision:
             f"The model has seen {tried} distinct points, and needs {needed} to stop."
         )
         return StopDecision(False, margin, reason)
-    return StopDecision(True, margin, f"Every index is {-margin:.3g} or more too low.")
+    reason = f"No trial is worth its price: the best falls short by {-margin:.3g}."
+    return StopDecision(True, margin, reason)
 
 
 def should_stop(
@@ -84,52 +81,23 @@ def should_stop(
     parts = (
         getattr(part, "train_targets", None) for part in acq_function.model.modules()
     )
-    needed = trusted_after(tried.shape[-1], (y for y in parts if y is not None))
+    varied = any((y != y[..., :1]).any() for y in parts if y is not None)
+    needed = trusted_after(tried.shape[-1], varied)
 
-    def score(X: Tensor) -> Tensor:
-        return acq_function(X.to(tried).unsqueeze(-2)).to(X)
+    def score(X: np.ndarray) -> np.ndarray:
+        values = acq_function(torch.from_numpy(X).to(tried).unsqueeze(-2))
+        return values.double().cpu().numpy()
 
     if choices is not None:
         (X,), _ = as_tensors(choices=choices)
-        best, needed = score(X).max().item(), min(needed, len(X))
+        best = score(X.detach().cpu().numpy()).max()
+        needed = min(needed, len(X))
     elif bounds is not None:
-        space = Space(as_tensors(bounds=bounds)[0][0].cpu())
-        start = point[None].to(space.bounds)
-        best = maximise(score, space, start, torch.Generator().manual_seed(0))[1]
+        box = as_tensors(bounds=bounds)[0][0].T.tolist()
+        space = Space({str(i): Range(*ends) for i, ends in enumerate(box)})
+        start = point[None].double().cpu().numpy()
+        best = maximise(score, space, start, np.random.default_rng(0))[1]
     if min_points is not None:
         check_range("min_points", min_points, 0)
         needed = min_points
-    return decide(best - incumbent.item(), len(tried), needed)
-
-
-def log_expected_improvement(gap: Tensor, sd: Tensor) -> Tensor:
-    """`log E[(gap + sd Z)+]`."""
-    return _log_ei_helper(gap / sd) + sd.log()
-
-
-def log_improvement(
-    acq_function: IndexAcquisition, X_baseline: Tensor
-) -> Callable[[Tensor], Tensor]:
-    """The log expected gain in the best mean from a reading at `n x 1 x d` points."""
-    point, best = acq_function.incumbent(X_baseline)
-    if best.isinf():
-        best = acq_function.moments(point[None, None]).mean.mean()
-
-    def log_gain(X: Tensor) -> Tensor:
-        mean, variance, noise, _ = acq_function.moments(X)
-        sd = revealed_variance(variance, noise).clamp_min(1e-30).sqrt()
-        gain = log_expected_improvement(mean - best, sd)
-        feasible = torch.special.log_ndtr(-acq_function.risk(X))
-        return acq_function.over_members(gain + feasible)
-
-    return log_gain
-
-
-def exchange_rate(log_ratio: float, trials_left: float) -> float:
-    """What a unit of cost is worth, in the objective's units, under a budget.
-
-    For a last trial it is the best expected improvement per cost, `exp(log_ratio)`: the
-    rate at which Weitzman's rule is just ready to stop. With more trials left, each is
-    worth less.
-    """
-    return math.exp(max(log_ratio, -60)) / max(trials_left, 1)
+    return decide(float(best) - incumbent.item(), len(tried), needed)

@@ -15,8 +15,8 @@ from ax.analysis.plotly.plotly_analysis import (
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_gittins.ax.ledger import MARK, objective_config, reported_sign
-from botorch_gittins.ax.results import read_results
+from botorch_gittins.ax.goal import read_goal, reported_sign
+from botorch_gittins.ax.trials import MARK, read_trials
 
 
 class _TrialPlot(Analysis):
@@ -49,9 +49,10 @@ class _TrialPlot(Analysis):
     ) -> PlotlyAnalysisCard:
         if experiment is None:
             raise ValueError("`experiment` is None; use `client.compute_analyses`.")
-        config, table = objective_config(experiment), self.table(experiment)
-        label = config.objective.expression
-        label = label.removeprefix("-") if reported_sign(config) < 0 else label
+        sign, table = reported_sign(read_goal(experiment)), self.table(experiment)
+        assert experiment.optimization_config is not None
+        label = experiment.optimization_config.objective.expression
+        label = label.removeprefix("-") if sign < 0 else label
         figure = go.Figure(self.traces(table))
         figure.update_layout(
             xaxis_title="Trial",
@@ -72,9 +73,11 @@ class CumulativeRewardPlot(_TrialPlot):
     needs = "a trial that has reported the objective"
 
     def table(self, experiment: Experiment) -> pd.DataFrame:
-        sign = reported_sign(objective_config(experiment))
+        goal = read_goal(experiment)
         rows = [
-            (r.trial_index, sign * r.pulls * r.reward) for r in read_results(experiment)
+            (trial.number, reported_sign(goal) * trial.pulls * reward.mean)
+            for trial in read_trials(experiment)
+            if (reward := goal.reward(trial))
         ]
         table = pd.DataFrame(rows, columns=["trial_index", "reward"])
         table = table.groupby("trial_index", as_index=False).sum()

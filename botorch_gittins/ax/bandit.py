@@ -2,38 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ax.adapter.base import BaseGenArgs, GenResults
-from ax.core.observation import ObservationFeatures
-from ax.core.optimization_config import OptimizationConfig
-from ax.core.parameter import (
-    ChoiceParameter,
-    FixedParameter,
-    RangeParameter,
-)
-from ax.core.search_space import SearchSpace
-from ax.core.types import TParameterization
 from ax.exceptions.core import DataRequiredError, UnsupportedError
 from ax.generators.base import Generator
-from ax.generators.types import TConfig
 
-from botorch_gittins.ax.base import StrategyAdapter, check_fixed
-from botorch_gittins.ax.beliefs import binary_belief, gaussian_belief
-from botorch_gittins.ax.ledger import (
-    MARK,
-    Pending,
-    objective_config,
-    read_ledger,
-    reported_sign,
-)
+from botorch_gittins.ax.base import Batch, Request, StrategyAdapter
+from botorch_gittins.ax.beliefs import Result, binary_belief, gaussian_belief
+from botorch_gittins.ax.goal import reported_sign
 from botorch_gittins.ax.options import BanditOptions
-from botorch_gittins.ax.results import Result, read_results
+from botorch_gittins.ax.space import read_space
 from botorch_gittins.bandits import Belief, Gittins, batch_weights
+from botorch_gittins.optimiser.context import in_context
+from botorch_gittins.optimiser.history import History, Status
+from botorch_gittins.space.sampling import nonempty
+from botorch_gittins.space.space import Point, Space
 
 MAX_ARMS = 100_000
 # Without a prior, this many arms are tried to find the outcomes' scale.
@@ -49,43 +34,19 @@ class BanditGenerator(Generator):
         self.options = options
 
 
-def _list_arms(space: SearchSpace, fixed: TParameterization) -> list[TParameterization]:
-    values: dict[str, Sequence[Any]] = {}
-    for name, parameter in space.parameters.items():
-        if name in fixed:
-            values[name] = [fixed[name]]
-        elif isinstance(parameter, ChoiceParameter):
-            values[name] = parameter.values
-        elif isinstance(parameter, FixedParameter):
-            values[name] = [parameter.value]
-        elif isinstance(parameter, RangeParameter) and parameter.python_type is int:
-            values[name] = range(int(parameter.lower), int(parameter.upper) + 1)
-        else:
-            raise UnsupportedError(
-                "`bandit_strategy` needs a finite set of arms, and cannot list "
-                f"{parameter}. Make it a choice parameter, or use `gittins_strategy`."
-            )
-    if (count := math.prod(map(len, values.values()))) > MAX_ARMS:
+def _list_arms(space: Space) -> np.ndarray:
+    if space.size == math.inf:
+        endless = {n: p for n, p in space.parameters.items() if p.count == math.inf}
         raise UnsupportedError(
-            f"The search space has {count:,} arms, and `bandit_strategy` takes at most "
-            f"{MAX_ARMS:,}. Use `gittins_strategy`, which learns across arms."
+            f"`bandit_strategy` needs a finite set of arms, and cannot list {endless}. "
+            "Use choice parameters, or `gittins_strategy`."
         )
-    arms = [
-        dict(zip(values, row, strict=True))
-        for row in itertools.product(*values.values())
-    ]
-    arms = [
-        arm for arm in arms if all(c.check(arm) for c in space.parameter_constraints)
-    ]
-    if space.is_hierarchical:
-        arms = [space._cast_parameterization(arm) for arm in arms]
-    if not arms:
-        raise UnsupportedError("No arm meets the parameter constraints. Loosen them.")
-    return list({_key(arm): arm for arm in arms}.values())
-
-
-def _key(parameters: TParameterization) -> frozenset:
-    return frozenset(parameters.items())
+    if space.size > MAX_ARMS:
+        raise UnsupportedError(
+            f"The search space has {space.size:,} arms, and `bandit_strategy` takes at "
+            f"most {MAX_ARMS:,}. Use `gittins_strategy`, which learns across arms."
+        )
+    return nonempty(space.listed())
 
 
 class BanditAdapter(StrategyAdapter):
@@ -93,130 +54,104 @@ class BanditAdapter(StrategyAdapter):
 
     options_class = BanditOptions
 
-    def _evidence(
-        self, fixed: TParameterization
-    ) -> tuple[list[TParameterization], dict[frozenset, int], Belief, list[Result]]:
-        """The arms, their positions, the belief, and the results behind it."""
-        space, config = (
-            self._experiment.search_space,
-            objective_config(self._experiment),
-        )
-        if config.outcome_constraints:
-            raise UnsupportedError(
-                "`bandit_strategy` does not support outcome constraints; got "
-                f"{config.outcome_constraints}. Use `gittins_strategy`, which does."
-            )
-        check_fixed(space, fixed)
-        arms = _list_arms(space, fixed)
-        positions = {_key(arm): i for i, arm in enumerate(arms)}
-        results = [
-            r
-            for r in read_results(self._experiment)
-            if _key(r.arm.parameters) in positions
-        ]
-        rows = [positions[_key(result.arm.parameters)] for result in results]
-        build = binary_belief if self.options.outcome == "binary" else gaussian_belief
-        return (
-            arms,
-            positions,
-            build(len(arms), rows, results, self.options, config),
-            results,
-        )
-
-    def _get_transformed_gen_args(
-        self,
-        search_space: SearchSpace,
-        optimization_config: OptimizationConfig | None = None,
-        pending_observations: Pending | None = None,
-        fixed_features: ObservationFeatures | None = None,
-    ) -> BaseGenArgs:
-        """Ax's arguments as they are: arms are matched by value, not encoded."""
-        if optimization_config is not None or search_space is not self._search_space:
+    def _evidence(self, request: Request) -> tuple[Space, np.ndarray, Belief, int]:
+        """The space, its arms, the belief, and the samples that a pull stands for."""
+        if request.search_space or request.config:
             raise UnsupportedError(
                 "`gen` takes no `search_space` or `optimization_config` with this "
                 "strategy. Set them on the experiment."
             )
-        fixed = search_space.get_disabled_parameter_fixed_features(fixed_features)
-        config = objective_config(self._experiment)
-        return BaseGenArgs(
-            search_space,
-            config,
-            pending_observations or {},
-            fixed or ObservationFeatures({}),
-        )
-
-    def _gen(
-        self,
-        n: int,
-        search_space: SearchSpace,
-        optimization_config: OptimizationConfig | None,
-        pending_observations: Pending,
-        fixed_features: ObservationFeatures | None,
-        model_gen_options: TConfig | None,
-    ) -> GenResults:
-        arms, positions, belief, results = self._evidence(
-            fixed_features.parameters if fixed_features else {}
-        )
-        ledger = read_ledger(self._experiment, pending_observations)
-        self.options.check_room(ledger)
-        horizon, seed = self.options.horizon(ledger), self.seed(ledger)
+        if self.goal.limits:
+            raise UnsupportedError(
+                "`bandit_strategy` does not support outcome constraints; got "
+                f"{self.goal.limits}. Use `gittins_strategy`, which does."
+            )
+        whole = read_space(self.experiment.search_space)
+        space = in_context(History(whole, self.trials), request.context)
+        arms, trials = _list_arms(space), [*self.trials, *request.planned]
+        positions = {key: i for i, key in enumerate(space.keys(arms).tolist())}
+        keys = space.keys(space.encode([trial.point for trial in trials])).tolist()
+        played = [
+            (positions[k], t)
+            for k, t in zip(keys, trials, strict=True)
+            if k in positions
+        ]
+        rows, results = [], []
+        for row, trial in played:
+            if trial.status != Status.RUNNING and (reward := self.goal.reward(trial)):
+                rows.append(row)
+                results.append(Result(trial.number, trial.pulls, *reward))
+        build = binary_belief if self.options.outcome == "binary" else gaussian_belief
+        belief = build(len(arms), rows, results, self.options, self.goal)
         # A pull that reports the mean of many samples weighs as that many.
-        samples = max(
-            1, round(belief.pulls.sum().item() / max(1, sum(r.pulls for r in results)))
+        pulls = max(1, sum(result.pulls for result in results))
+        samples = max(1, round(belief.pulls.sum().item() / pulls))
+        for row, trial in played:
+            if trial.status == Status.RUNNING:
+                belief.add_pending(row, samples * trial.pulls)
+        return space, arms, belief, samples
+
+    def batch(self, n: int, request: Request) -> Batch:
+        space, arms, belief, samples = self._evidence(request)
+        options, trials = self.options, [*self.trials, *request.planned]
+        options.check_room(trials)
+        horizon = options.horizon(
+            sum(t.pulls for t in trials if not t.status.is_refunded)
         )
-        for point, count in ledger.pending:
-            if (position := positions.get(_key(point.parameters))) is not None:
-                belief.add_pending(position, samples * count)
-        rng = np.random.default_rng([seed, ledger.issued])
-        opening = min(len(arms), _OPENING_ARMS) if self.options.needs_scale else 0
+        rng = np.random.default_rng([options.seed, sum(t.pulls for t in trials)])
+        opening = min(len(arms), _OPENING_ARMS) if options.needs_scale else 0
         if (belief.pulls > 0).sum() < opening:
-            counts, notes = self._opening(belief, rng), []
+            counts = self._opening(belief, n, rng)
+            notes: list[dict[str, Any]] = [{"horizon": horizon}]
         else:
             if horizon is None:
                 policy = Gittins(
-                    discount=min(self.options.discount ** (1 / samples), 1 - 1e-9)
+                    discount=min(options.discount ** (1 / samples), 1 - 1e-9)
                 )
             else:
                 policy = Gittins(
                     horizon=belief.clock.item() + min(samples * horizon, 1e9)
                 )
-            counts = self._allocate(belief, policy, samples, rng)
+            counts = self._allocate(belief, policy, n, samples, rng)
             notes = self._explain(belief, policy, counts, horizon)
-        chosen = counts.nonzero()[0].tolist()
-        return GenResults(
-            observation_features=[ObservationFeatures(dict(arms[i])) for i in chosen],
-            weights=counts[chosen].astype(float).tolist(),
-            gen_metadata={MARK: {"seed": seed, "pulls": notes}},
-        )
+        points = [space.decode(x) for x in arms[counts > 0]]
+        return Batch(points, counts[counts > 0].astype(int).tolist(), notes)
 
-    def _opening(self, belief: Belief, rng: np.random.Generator) -> np.ndarray:
+    def _opening(
+        self, belief: Belief, size: int, rng: np.random.Generator
+    ) -> np.ndarray:
         """Equal shares, with any remainder going to the least pulled arms."""
         load = (belief.pulls + belief.pending).numpy()
-        share, extra = divmod(self._batch_size, len(load))
+        share, extra = divmod(size, len(load))
         return share + (np.argsort(np.argsort(load + rng.random(len(load)))) < extra)
 
     def _allocate(
-        self, belief: Belief, policy: Gittins, samples: int, rng: np.random.Generator
+        self,
+        belief: Belief,
+        policy: Gittins,
+        size: int,
+        samples: int,
+        rng: np.random.Generator,
     ) -> np.ndarray:
-        if self._batch_size == 1:
+        if size == 1:
             return np.bincount(
                 [policy.choose(belief, seed=rng)], minlength=len(belief.arms)
             )
         shares = batch_weights(
             belief,
-            samples * self._batch_size,
+            samples * size,
             discount=policy.discount,
             horizon=policy.horizon,
         )
         # Systematic rounding keeps both the total and each arm's expected share.
         edges = shares.cumsum(0).numpy() / shares.cumsum(0)[-1].item()
-        return np.diff(np.floor(edges * self._batch_size + rng.random()), prepend=0)
+        return np.diff(np.floor(edges * size + rng.random()), prepend=0)
 
     def _explain(
         self, belief: Belief, policy: Gittins, counts: np.ndarray, horizon: int | None
     ) -> list[dict[str, Any]]:
         """The mean and bonus of each chosen arm, in the user's units."""
-        sign = reported_sign(objective_config(self._experiment))
+        sign = reported_sign(self.goal)
         belief = belief.anticipate(belief.pending)
         means = belief.mean.numpy()[counts > 0]
         bonuses = policy.scores(belief).numpy()[counts > 0] - means
@@ -227,12 +162,11 @@ class BanditAdapter(StrategyAdapter):
             for mean, bonus in zip(means.tolist(), bonuses.tolist(), strict=True)
         ]
 
-    def recommendation(
-        self, fixed: TParameterization | None = None
-    ) -> TParameterization:
-        arms, _, belief, results = self._evidence(fixed or {})
-        if not results:
+    def recommendation(self, context: Point | None) -> Point:
+        space, arms, belief, _ = self._evidence(Request(context))
+        if not belief.pulls.any():
             raise DataRequiredError(
                 "Complete a trial that reports the objective first."
             )
-        return arms[int(belief.mean.masked_fill(belief.pulls == 0, -math.inf).argmax())]
+        best = belief.mean.masked_fill(belief.pulls == 0, -math.inf).argmax()
+        return space.decode(arms[int(best)])

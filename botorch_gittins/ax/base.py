@@ -1,22 +1,58 @@
-"""What the adapters of all three strategies share."""
+"""What the adapters of all three strategies share: a call to `gen`, and its errors."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
+import time
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from ax.adapter.base import Adapter
+import torch
+from ax.core.arm import Arm
+from ax.core.data import Data
+from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.observation import ObservationFeatures
 from ax.core.optimization_config import OptimizationConfig
 from ax.core.search_space import SearchSpace
-from ax.core.types import TParameterization
-from ax.exceptions.core import UnsupportedError, UserInputError
-from ax.generators.types import TConfig
+from ax.exceptions.core import (
+    DataRequiredError,
+    SearchSpaceExhausted,
+    UnsupportedError,
+    UserInputError,
+)
 
-from botorch_gittins.ax.ledger import Ledger, Pending
-from botorch_gittins.ax.options import Options
+from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.hooks import ReadingAdapter
+from botorch_gittins.ax.readings import warn_of_rounding
+from botorch_gittins.ax.space import arm_parameters
+from botorch_gittins.ax.trials import MARK, read_seed, read_trials
+from botorch_gittins.optimiser.errors import (
+    ExhaustedError,
+    InputError,
+    NotEnoughDataError,
+)
+from botorch_gittins.optimiser.history import Trial
+from botorch_gittins.optimiser.options import Options
+from botorch_gittins.space.space import Point
+from botorch_gittins.utils.arguments import to_count
+
+Pending = Mapping[str, Sequence[ObservationFeatures]]
+
+
+@contextmanager
+def ax_errors() -> Iterator[None]:
+    """Raise the optimiser's errors as the ones that Ax's loops know."""
+    try:
+        yield
+    except InputError as error:
+        raise UserInputError(str(error)) from None
+    except NotEnoughDataError as error:
+        raise DataRequiredError(str(error)) from None
+    except ExhaustedError as error:
+        raise SearchSpaceExhausted(str(error)) from None
 
 
 def refuse(name: str, options: Mapping[str, Any] | None) -> None:
@@ -27,33 +63,75 @@ def refuse(name: str, options: Mapping[str, Any] | None) -> None:
         )
 
 
-def check_fixed(search_space: SearchSpace, fixed: TParameterization) -> None:
-    """Raise on a fixed parameter that Ax would ignore or clamp."""
-    for name, value in fixed.items():
-        parameter = search_space.parameters.get(name)
-        if parameter is None or not parameter.validate(value):
-            raise UserInputError(
-                f"`fixed_parameters` has {name}={value!r}, which is outside the search "
-                f"space. Use one of {list(search_space.parameters.values())}."
-            )
+@dataclass(frozen=True)
+class Request:
+    """What one call asks for. A space or a config replaces the experiment's."""
+
+    context: Point | None = None
+    planned: Sequence[Trial] = ()
+    search_space: SearchSpace | None = None
+    config: OptimizationConfig | None = None
 
 
-class StrategyAdapter(Adapter):
-    """Reads its options from the generator, and allows repeats within a batch."""
+@dataclass(frozen=True)
+class Batch:
+    """Distinct points, their pulls, and the figures behind the choices."""
+
+    points: Sequence[Point]
+    pulls: Sequence[int]
+    figures: Sequence[Mapping[str, Any]]
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Further arguments of the `GeneratorRun`."""
+
+
+class StrategyAdapter(ReadingAdapter):
+    """Reads the experiment into a history, and writes suggestions as generator runs."""
 
     options_class: ClassVar[type[Options]]
-    _seed: int | None = None
-    _batch_size = 1
+    _drawn_seed: int | None = None
 
-    @cached_property
-    def options(self) -> Any:
-        return self.options_class(**self.generator.options)  # type: ignore[attr-defined]
+    def read(self, experiment: Experiment, data: Data | None) -> None:
+        options = dict(self.generator.options)  # type: ignore[attr-defined]
+        if (
+            metric := experiment.metrics.get(options.get("cost_metric", ""))
+        ) is not None:
+            options["cost_metric"] = metric.signature
+        if "seed" not in options:
+            options["seed"] = read_seed(experiment)
+        self.options: Any = self.options_class(**options)
+        self.trials = read_trials(experiment, data, options.get("cost_metric"))
+        self.goal = read_goal(experiment, self.trials)
+        warn_of_rounding(self.trials, self.goal.metrics)
+        # Ax tells one trial of a call about the arms before it, but not their pulls.
+        self._given: list[tuple[Point, int]] = []
 
-    def seed(self, ledger: Ledger) -> int:
-        """The seed, kept for the suggestions that precede its being saved."""
-        if self._seed is None:
-            self._seed = self.options.seed_for(ledger)
-        return self._seed
+    @abstractmethod
+    def batch(self, n: int, request: Request) -> Batch:
+        """The next `n` pulls."""
+
+    @abstractmethod
+    def recommendation(self, context: Point | None) -> Point:
+        """The tried arm with the best posterior mean."""
+
+    def request(
+        self,
+        search_space: SearchSpace | None,
+        config: OptimizationConfig | None,
+        pending: Pending | None,
+        fixed: ObservationFeatures | None,
+    ) -> Request:
+        """Of the `pending` points, only those that have no trial yet are news."""
+        lists = [
+            [p for p in ps if p.trial_index is None] for ps in (pending or {}).values()
+        ]
+        points = [point.parameters for point in max(lists, key=len, default=[])]
+        given = self._given[len(self._given) - len(points) :]
+        if [point for point, _ in given] != points:
+            given = [(point, 1) for point in points]
+        planned = [Trial(point, pulls=pulls, context=()) for point, pulls in given]
+        return Request(
+            None if fixed is None else fixed.parameters, planned, search_space, config
+        )
 
     def gen(
         self,
@@ -62,19 +140,42 @@ class StrategyAdapter(Adapter):
         optimization_config: OptimizationConfig | None = None,
         pending_observations: Pending | None = None,
         fixed_features: ObservationFeatures | None = None,
-        model_gen_options: TConfig | None = None,
+        model_gen_options: Mapping[str, Any] | None = None,
     ) -> GeneratorRun:
         """Suggest `n` pulls. An arm's weight is the number of them that it gets."""
-        self._validate_gen_inputs(n)
+        start, experiment = time.monotonic(), self.experiment
         refuse("model_gen_options", model_gen_options)
-        # Ax warns when it gets fewer distinct arms than it asked for, so it asks for 1.
-        self._batch_size = n
-        return super().gen(
-            1, search_space, optimization_config, pending_observations, fixed_features
+        if self.options.seed is None:
+            if self._drawn_seed is None:
+                self._drawn_seed = int(torch.randint(2**31, ()))
+            self.options = replace(self.options, seed=self._drawn_seed)
+        request = self.request(
+            search_space, optimization_config, pending_observations, fixed_features
+        )
+        with ax_errors():
+            batch = self.batch(to_count("n", n), request)
+        space = search_space or experiment.search_space
+        config = optimization_config or experiment.optimization_config
+        arms = [self.arm(point, space) for point in batch.points]
+        self._given += zip((arm.parameters for arm in arms), batch.pulls, strict=True)
+        note = {"seed": self.options.seed, "context": sorted(request.context or ())}
+        changeable = not experiment.immutable_search_space_and_opt_config
+        return GeneratorRun(
+            arms,
+            [float(pulls) for pulls in batch.pulls],
+            optimization_config=config.clone() if config and changeable else None,
+            search_space=space.clone() if changeable else None,
+            fit_time=0.0,
+            gen_time=time.monotonic() - start,
+            gen_metadata={MARK: {**note, "pulls": list(batch.figures)}},
+            candidate_metadata_by_arm_signature={
+                a.signature: {MARK: note} for a in arms
+            },
+            **batch.extras,
+            **self.provenance(),
         )
 
-    def recommendation(
-        self, fixed: TParameterization | None = None
-    ) -> TParameterization:
-        """The tried arm with the best posterior mean."""
-        raise NotImplementedError
+    def arm(self, point: Point, space: SearchSpace | None = None) -> Arm:
+        """The arm at `point`, under the name that the experiment knows it by."""
+        arm = Arm(arm_parameters(space or self.experiment.search_space, point))
+        return self.experiment.arms_by_signature.get(arm.signature, arm).clone()

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from ax.core.optimization_config import OptimizationConfig
 from ax.exceptions.core import UnsupportedError, UserInputError
 
-from botorch_gittins.ax.ledger import reported_sign
+from botorch_gittins.ax.goal import reported_sign
 from botorch_gittins.ax.options import BanditOptions
-from botorch_gittins.ax.results import Result
 from botorch_gittins.bandits import BetaBelief, GaussianBelief
+from botorch_gittins.optimiser.goal import Goal
+
+
+class Result(NamedTuple):
+    """One arm's reading in one trial. `reward` is signed so that larger is better."""
+
+    trial_index: int
+    pulls: int
+    reward: float
+    variance: float
+    samples: float
 
 
 def _samples(result: Result) -> float:
@@ -37,16 +47,15 @@ def binary_belief(
     rows: list[int],
     results: list[Result],
     options: BanditOptions,
-    config: OptimizationConfig,
+    goal: Goal,
 ) -> BetaBelief:
     """Beta posteriors over the rate of the good outcome: 1, or 0 when minimising."""
-    if [abs(weight) for _, weight in config.objective.metric_weights] != [1]:
+    if [abs(weight) for weight in goal.objective.values()] != [1]:
         raise UnsupportedError(
-            f"The objective {config.objective.expression!r} is not one binary metric. "
-            "Use "
-            '`outcome="gaussian"`.'
+            f"The objective {goal.objective} is not one binary metric. "
+            'Use `outcome="gaussian"`.'
         )
-    sign = reported_sign(config)
+    sign = reported_sign(goal)
     alpha, beta = (options.prior or [1, 1])[:: int(sign)]
     belief = BetaBelief(arms, alpha=alpha, beta=beta)
     if results:
@@ -60,11 +69,11 @@ def gaussian_belief(
     rows: list[int],
     results: list[Result],
     options: BanditOptions,
-    config: OptimizationConfig,
+    goal: Goal,
 ) -> GaussianBelief:
     """Normal posteriors. A prior or noise that is not given is estimated."""
     mean, variance = options.prior or (0.0, 1.0)
-    mean, noise = mean * reported_sign(config), options.noise_variance
+    mean, noise = mean * reported_sign(goal), options.noise_variance
     if not results:
         noise = variance if noise is None else noise
         return GaussianBelief(arms, mean=mean, variance=variance, noise_variance=noise)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ax.api.client import Client
 from ax.api.types import TParameterization
 from ax.core.experiment import Experiment
@@ -9,20 +11,22 @@ from ax.exceptions.core import UserInputError
 from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 
 from botorch_gittins.acquisition.stopping import StopDecision
-from botorch_gittins.ax.options import PandoraOptions
-from botorch_gittins.ax.pandora import PandoraAdapter
+from botorch_gittins.ax.adapter import PandoraAdapter
+from botorch_gittins.ax.base import ax_errors
+from botorch_gittins.ax.hooks import client_parts
 from botorch_gittins.ax.registration import IndexGenerators
+from botorch_gittins.ax.space import arm_parameters
+from botorch_gittins.optimiser.pandora import Pandora
 
 
-def _adapter(client: Client) -> object:
-    """The adapter of this package's strategy, fitted to the latest data, or None."""
-    strategy = client._maybe_generation_strategy
-    if strategy is None:
-        return None
-    specs = strategy.current_node.generator_specs
-    if not isinstance(specs[0].generator_enum, IndexGenerators):
-        return None
-    return strategy.fit(client._experiment)
+def _adapter(client: Client) -> Any:
+    """The adapter of the client's strategy if that is ours, else a greedy one."""
+    experiment, strategy = client_parts(client)
+    if strategy is not None:
+        spec = strategy.current_node.generator_specs[0]
+        if isinstance(spec.generator_enum, IndexGenerators):
+            return strategy.fit(experiment)
+    return IndexGenerators.GITTINS(experiment, options={"discount": 0.0})
 
 
 def recommend(
@@ -30,17 +34,18 @@ def recommend(
 ) -> TParameterization:
     """The tried arm with the best posterior mean, rather than the luckiest reading.
 
-    Arms that probably break an outcome constraint lose to those that probably do not.
-    It works whatever strategy made the trials.
+    It lies in the search space and probably meets the outcome constraints; if there is
+    no such arm, a `DataRequiredError` says so. It works whatever strategy made the
+    trials.
 
     Args:
         client: A client with at least one result.
         fixed_parameters: A context. The arms are then compared with these values set.
     """
-    adapter = _adapter(client) or IndexGenerators.GITTINS(
-        client._experiment, options={"discount": 0.0, "seed": 0}
-    )
-    return adapter.recommendation(fixed_parameters)  # type: ignore[attr-defined]
+    adapter = _adapter(client)
+    with ax_errors():
+        point = adapter.recommendation(fixed_parameters)
+    return arm_parameters(adapter.experiment.search_space, point)
 
 
 def should_stop(
@@ -53,7 +58,7 @@ def should_stop(
 
     Args:
         client: A client that runs a `pandora_strategy`.
-        fixed_parameters: The context of the next trial.
+        fixed_parameters: The context of the next trial; by default that of the last.
     """
     adapter = _adapter(client)
     if not isinstance(adapter, PandoraAdapter):
@@ -61,7 +66,8 @@ def should_stop(
             "`should_stop` needs to know what a trial costs, and the strategy of "
             "`client` does not say. Set `pandora_strategy(price=...)` first."
         )
-    return adapter.stop_decision(dict(fixed_parameters or {}))
+    with ax_errors():
+        return adapter.optimiser.should_stop(fixed_parameters)
 
 
 class PandoraStoppingStrategy(BaseGlobalStoppingStrategy):
@@ -81,11 +87,12 @@ class PandoraStoppingStrategy(BaseGlobalStoppingStrategy):
         noise_variance: float | None = None,
     ) -> None:
         super().__init__(min_trials=1)
-        self.options = PandoraOptions(
+        self.options = Pandora(
             price=price, cost_metric=cost_metric, noise_variance=noise_variance, seed=0
         ).saved()
 
     def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
-        adapter = IndexGenerators.PANDORA(experiment, options=self.options)
-        decision = adapter.stop_decision()  # type: ignore[attr-defined]
+        adapter: Any = IndexGenerators.PANDORA(experiment, options=self.options)
+        with ax_errors():
+            decision = adapter.optimiser.should_stop()
         return decision.stop, decision.reason

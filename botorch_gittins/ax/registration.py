@@ -12,9 +12,11 @@ from ax.adapter.registry import (
     GeneratorRegistryBase,
     GeneratorSetup,
 )
+from ax.adapter.transforms.base import Transform
 from ax.storage.botorch_modular_registry import register_acquisition_function
-from ax.storage.json_store.registry import CORE_DECODER_REGISTRY
-from ax.storage.transform_registry import register_transform
+from ax.storage.json_store.encoders import pausing_criterion_to_dict
+from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
+from ax.storage.transform_registry import DEPRECATED_TRANSFORMS
 from botorch.acquisition.input_constructors import acqf_input_constructor
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.exceptions import UnsupportedError
@@ -22,16 +24,10 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from botorch_gittins.acquisition.gittins import GittinsAcquisition
+from botorch_gittins.ax.adapter import GittinsAdapter, PandoraAdapter
+from botorch_gittins.ax.arms_left import UntriedArms
 from botorch_gittins.ax.bandit import BanditAdapter, BanditGenerator
 from botorch_gittins.ax.generator import IndexGenerator
-from botorch_gittins.ax.gittins import GittinsAdapter
-from botorch_gittins.ax.pandora import PandoraAdapter
-from botorch_gittins.ax.transforms import (
-    TRANSFORMS,
-    NumberCategories,
-    RelaxWideIntegers,
-    StandardizeOutcomes,
-)
 
 
 class IndexGenerators(GeneratorRegistryBase):
@@ -43,14 +39,19 @@ class IndexGenerators(GeneratorRegistryBase):
 
 
 GENERATOR_KEY_TO_GENERATOR_SETUP.update(
-    Gittins=GeneratorSetup(GittinsAdapter, IndexGenerator, TRANSFORMS),
-    Pandora=GeneratorSetup(PandoraAdapter, IndexGenerator, TRANSFORMS),
+    Gittins=GeneratorSetup(GittinsAdapter, IndexGenerator, []),
+    Pandora=GeneratorSetup(PandoraAdapter, IndexGenerator, []),
     GittinsBandit=GeneratorSetup(BanditAdapter, BanditGenerator, []),
 )
 CORE_DECODER_REGISTRY["IndexGenerators"] = IndexGenerators
-register_transform(NumberCategories)
-register_transform(RelaxWideIntegers)
-register_transform(StandardizeOutcomes)
+CORE_DECODER_REGISTRY["UntriedArms"] = UntriedArms
+CORE_ENCODER_REGISTRY[UntriedArms] = pausing_criterion_to_dict
+# The generator runs that release 0.1 saved list these transforms, which nothing uses.
+DEPRECATED_TRANSFORMS.update(
+    dict.fromkeys(
+        ["NumberCategories", "RelaxWideIntegers", "StandardizeOutcomes"], Transform
+    )
+)
 register_acquisition_function(GittinsAcquisition)
 
 

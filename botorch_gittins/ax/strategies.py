@@ -10,13 +10,12 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.generation_strategy.generator_spec import GeneratorSpec
 from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
 
-from botorch_gittins.ax.options import (
-    BanditOptions,
-    GittinsOptions,
-    Options,
-    PandoraOptions,
-)
+from botorch_gittins.ax.arms_left import UntriedArms
+from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.ax.registration import IndexGenerators
+from botorch_gittins.optimiser.options import Options
+from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.optimiser.rules import Gittins
 
 
 def _strategy(
@@ -33,7 +32,11 @@ def _strategy(
                 "`SurrogateSpec(model_configs=[ModelConfig(botorch_model_class=...)])`."
             )
         arguments["surrogate_spec"] = surrogate_spec
-    node = GenerationNode(generator.value, [GeneratorSpec(generator, arguments)])
+    node = GenerationNode(
+        generator.value,
+        [GeneratorSpec(generator, arguments)],
+        pausing_criteria=[UntriedArms(options.saved())] * isinstance(options, Pandora),
+    )
     return GenerationStrategy(name=generator.value, nodes=[node])
 
 
@@ -60,7 +63,7 @@ def gittins_strategy(
             the first suggestion, and saved with the experiment.
         surrogate_spec: A model to use in place of `fit_gp`'s.
     """
-    options = GittinsOptions(
+    options = Gittins(
         budget=budget,
         discount=discount,
         noise_variance=noise_variance,
@@ -93,7 +96,7 @@ def pandora_strategy(
         price: What a trial costs in the objective's units or, with `cost_metric`, what
             one unit of that metric does.
     """
-    options = PandoraOptions(
+    options = Pandora(
         budget=budget,
         cost_metric=cost_metric,
         cost_budget=cost_budget,

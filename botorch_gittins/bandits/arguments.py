@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range, to_count
+from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range, to_count
 
 Arm: TypeAlias = str | int
 Seed: TypeAlias = int | np.random.Generator | None

@@ -10,7 +10,7 @@ from torch import Tensor
 from botorch_gittins.bandits.arguments import to_tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.policy import pulls_left
-from botorch_gittins.index.arguments import Numbers, check_future, check_range
+from botorch_gittins.utils.arguments import Numbers, check_future, check_range
 
 # Points on each arm's curve of index against pulls.
 _NODES = 32

@@ -19,7 +19,7 @@ from torch import Tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.policy import Policy, pulls_left
-from botorch_gittins.index.arguments import check_range, to_count
+from botorch_gittins.utils.arguments import check_range, to_count
 
 # Limits on states times arms: over all levels (time), and in the last one (memory).
 MAX_WORK = 3e8

@@ -20,7 +20,7 @@ from botorch_gittins.bandits.arguments import (
     to_list,
     to_tensor,
 )
-from botorch_gittins.index.arguments import Numbers
+from botorch_gittins.utils.arguments import Numbers
 
 # The most numbers that the copies of a belief may hold together: 2 GB.
 MAX_NUMBERS = 2**28

@@ -13,8 +13,8 @@ from torch import Tensor
 from botorch_gittins.bandits.arguments import Arm, check_whole
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.gaussian import log_gaussian_improvement
-from botorch_gittins.index.arguments import Numbers, check_range
 from botorch_gittins.index.bernoulli_table import bernoulli_index
+from botorch_gittins.utils.arguments import Numbers, check_range
 
 _UNDERFLOW = 1e-280
 

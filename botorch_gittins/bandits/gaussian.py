@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any, ClassVar, Self
@@ -13,8 +12,9 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, broadcast, to_tensor
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.index.arguments import Numbers, check_range
+from botorch_gittins.index.improvement import log_improvement
 from botorch_gittins.index.table import gaussian_index
+from botorch_gittins.utils.arguments import Numbers, check_range
 
 MAX_CORRELATED_ARMS = 5_000
 # Stands in for a variance of 0 where one must divide by it.
@@ -26,13 +26,10 @@ def log_gaussian_improvement(
 ) -> Tensor:
     """`Belief.log_improvement` for normal marginals, finite far into the tail."""
     sigma = belief.variance.clamp_min(_TINY).sqrt()
-    z = (threshold - belief.mean) / sigma
-    log_tail = torch.special.log_ndtr(-z)
-    if not expected:
-        return log_tail
-    # E[Z - z | Z > z], which cancels for large z, where it tends to 1 / z.
-    excess = math.sqrt(2 / math.pi) / torch.special.erfcx(z / math.sqrt(2)) - z
-    return log_tail + (sigma * torch.where(z < 1e4, excess, 1 / z)).log()
+    gap = belief.mean - threshold
+    return (
+        log_improvement(gap, sigma) if expected else torch.special.log_ndtr(gap / sigma)
+    )
 
 
 class GaussianBelief(Belief):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.policy import Policy
-from botorch_gittins.index.arguments import check_range
+from botorch_gittins.utils.arguments import check_range
 
 
 @dataclass(frozen=True)

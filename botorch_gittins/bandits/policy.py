@@ -14,7 +14,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, Seed, generator
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.index.arguments import check_future, to_count
+from botorch_gittins.utils.arguments import check_future, to_count
 
 
 class Policy(ABC):

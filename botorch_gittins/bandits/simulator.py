@@ -16,7 +16,7 @@ from botorch_gittins.bandits.arguments import Seed, broadcast, generator, to_ten
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.policy import Policy
-from botorch_gittins.index.arguments import Numbers, check_range, to_count
+from botorch_gittins.utils.arguments import Numbers, check_range, to_count
 
 
 class Estimate(NamedTuple):

@@ -14,7 +14,7 @@ from botorch_gittins.bandits.arguments import check_whole, to_tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.beta import BetaBelief
 from botorch_gittins.bandits.gaussian import CorrelatedBelief, GaussianBelief
-from botorch_gittins.index.files import replace_file
+from botorch_gittins.utils.files import replace_file
 
 FORMAT_VERSION = 1
 _KINDS: dict[str, type[Belief]] = {

@@ -7,9 +7,9 @@ import math
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import Numbers
 from botorch_gittins.index.bernoulli_lattice import Arms, refine
 from botorch_gittins.index.bernoulli_table import beta_arguments, look_up
+from botorch_gittins.utils.arguments import Numbers
 
 TOLERANCE = 1e-6
 MAX_DEPTH = 100_000

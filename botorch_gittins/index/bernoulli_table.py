@@ -22,7 +22,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from botorch_gittins.index.arguments import (
+from botorch_gittins.utils.arguments import (
     Numbers,
     as_tensors,
     check_future,

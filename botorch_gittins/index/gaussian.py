@@ -8,15 +8,15 @@ from collections import deque
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import (
+from botorch_gittins.index.interpolants import INTERPOLANTS, Interpolant
+from botorch_gittins.index.recursion import backward_pass, learning_end
+from botorch_gittins.utils.arguments import (
     Numbers,
     as_tensors,
     check_future,
     check_range,
 )
-from botorch_gittins.index.interpolants import INTERPOLANTS, Interpolant
-from botorch_gittins.index.recursion import backward_pass, learning_end
-from botorch_gittins.index.rows import unique_rows
+from botorch_gittins.utils.rows import unique_rows
 
 MAX_HORIZON = 2e9
 MAX_CHAINS = 20_000

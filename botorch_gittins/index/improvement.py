@@ -13,7 +13,7 @@ import math
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import (
+from botorch_gittins.utils.arguments import (
     Numbers,
     as_tensors,
     check_range,
@@ -32,6 +32,21 @@ def normal_pdf(z: Tensor) -> Tensor:
 def normal_tail(z: Tensor) -> Tensor:
     """`P(Z > z)`, to full relative precision in the upper tail."""
     return 0.5 * torch.erfc(z * math.sqrt(0.5))
+
+
+def log_improvement(gap: Tensor, sigma: Tensor) -> Tensor:
+    """`log E[(gap + sigma Z)+]`, finite far into the tail."""
+    z = (-gap / sigma).clamp_min(-30)
+    # E[Z - z | Z > z], which cancels for large z, where it tends to 1 / z.
+    excess = math.sqrt(2 / math.pi) / torch.special.erfcx(z / math.sqrt(2)) - z
+    gain = (sigma * torch.where(z < 1e4, excess, 1 / z)).maximum(gap)
+    return torch.special.log_ndtr(-z) + gain.log()
+
+
+def revealed_variance(variance: Tensor, noise_variance: Tensor) -> Tensor:
+    """The variance of the change that one reading makes to the posterior mean."""
+    total = variance + noise_variance
+    return variance * (variance / total.masked_fill(total == 0, 1))
 
 
 @torch.no_grad()

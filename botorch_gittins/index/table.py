@@ -28,7 +28,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.arguments import (
+from botorch_gittins.index.gaussian import MAX_HORIZON, solve_gaussian
+from botorch_gittins.index.improvement import noise_free_bonus
+from botorch_gittins.utils.arguments import (
     Numbers,
     as_tensors,
     check_future,
@@ -38,9 +40,7 @@ from botorch_gittins.index.arguments import (
     one_future_error,
     to_count,
 )
-from botorch_gittins.index.files import replace_file
-from botorch_gittins.index.gaussian import MAX_HORIZON, solve_gaussian
-from botorch_gittins.index.improvement import noise_free_bonus
+from botorch_gittins.utils.files import replace_file
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "data" / "gaussian.npz"

@@ -1,1 +1,1 @@
-"""The Gaussian process that the strategies fit."""
+"""From data in the user's units to a posterior."""

@@ -1,64 +1,82 @@
-"""How parameters become the GP's inputs: the unit cube, with categories one-hot."""
+"""How unit coordinates become a GP's features: categories are made one-hot."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
+import numpy as np
 import torch
-from botorch.models.transforms.input import (
-    ChainedInputTransform,
-    InputTransform,
-    Normalize,
-    NumericToCategoricalEncoding,
-)
+from botorch.models.transforms.input import InputTransform
 from torch import Tensor
-from torch.nn.functional import one_hot
 
-
-def one_hot_encoder(dim: int, categories: dict[int, int]) -> InputTransform:
-    """Replace each listed column of codes by that many one-hot columns."""
-    return NumericToCategoricalEncoding(
-        dim,
-        categories,
-        {i: partial(one_hot, num_classes=k) for i, k in categories.items()},
-    )
+from botorch_gittins.space.space import Space
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """A box, and the number of values of its ordered and its unordered columns."""
+    """Of `dim` columns, the number of values of the ordered and the unordered ones."""
 
-    bounds: Tensor
+    dim: int
     levels: Mapping[int, int]
     categories: Mapping[int, int]
 
-    @property
-    def dim(self) -> int:
-        return self.bounds.shape[-1]
+    @classmethod
+    def of(cls, space: Space) -> Encoding:
+        counts: dict[bool, dict[int, int]] = {True: {}, False: {}}
+        for j, i in enumerate(space.inputs):
+            if (parameter := space.columns[i]).count < np.inf:
+                counts[parameter.ordered][j] = int(parameter.count)
+        return cls(len(space.inputs), counts[True], counts[False])
 
-    @property
-    def _wide(self) -> dict[int, int]:
-        """Two categories need no more than their own column."""
-        return {i: count for i, count in sorted(self.categories.items()) if count > 2}
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        """Each column's number of features; two categories need only one."""
+        counts = np.array([self.categories.get(i, 1) for i in range(self.dim)])
+        return np.where(counts > 2, counts, 1)
 
-    def transform(self) -> InputTransform:
-        bounds, wide = self.bounds.clone(), self._wide
-        bounds[0, list(wide)], bounds[1, list(wide)] = 0, 1
-        bounds[1] += bounds[0] == bounds[1]
-        normalize = Normalize(self.dim, bounds=bounds)
-        if not wide:
-            return normalize
-        return ChainedInputTransform(
-            normalize=normalize, encode=one_hot_encoder(self.dim, wide)
-        )
+    @cached_property
+    def source(self) -> np.ndarray:
+        """The column that each feature comes from."""
+        return np.arange(self.dim).repeat(self._widths)
 
-    def spacing(self) -> Tensor:
-        """The distance between neighbouring values of each input; 0 if continuous."""
+    @cached_property
+    def _codes(self) -> Tensor:
+        """The category that each feature marks; -1 if it is the column itself."""
+        codes = [np.arange(width) if width > 1 else [-1] for width in self._widths]
+        return torch.tensor(np.concatenate(codes))
+
+    def __call__(self, U: Tensor) -> Tensor:
+        """The features of `... x dim` unit coordinates."""
+        if len(self.source) == self.dim:
+            return U
+        U, codes = U[..., self.source], self._codes.to(U)
+        # A tent is one-hot on whole numbers, and lets gradients through.
+        return torch.where(codes < 0, U, (1 - (U - codes).abs()).clamp_min(0))
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        """The distance between neighbouring values of each column; 0 if continuous."""
         gaps = {i: 1 / max(count - 1, 1) for i, count in self.levels.items()}
         gaps.update(dict.fromkeys(self.categories, 1.0))
-        columns = [
-            gaps.get(i, 0) for i in range(self.dim) for _ in range(self._wide.get(i, 1))
-        ]
-        return torch.tensor(columns).to(self.bounds)
+        return np.array([gaps.get(i, 0.0) for i in range(self.dim)])
+
+
+class EncodeInputs(InputTransform):
+    """Scales a `2 x d` box to unit coordinates, and applies an `Encoding`."""
+
+    transform_on_train = transform_on_eval = transform_on_fantasize = True
+    low: Tensor
+    width: Tensor
+
+    def __init__(self, encoding: Encoding, bounds: Tensor) -> None:
+        super().__init__()
+        self.encoding = encoding
+        low, width = bounds[0].clone(), bounds[1] - bounds[0]
+        low[list(encoding.categories)], width[list(encoding.categories)] = 0, 1
+        self.register_buffer("low", low)
+        self.register_buffer("width", width + (width == 0))
+
+    def transform(self, X: Tensor) -> Tensor:
+        return self.encoding((X - self.low) / self.width)

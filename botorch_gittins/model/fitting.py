@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.rows import unique_rows
-from botorch_gittins.model.conditioning import Conditioned, merge_repeats
+from botorch_gittins.model.encoding import Encoding
+from botorch_gittins.model.exact import ExactPosterior
 from botorch_gittins.model.hyperparameters import (
     NOISE_FLOOR,
     Hyperparameters,
-    Prior,
     fit_hyperparameters,
+    matern,
 )
+from botorch_gittins.model.lone_loss import lone_loss
 from botorch_gittins.model.mean import TrendMean
+from botorch_gittins.model.prior import default_prior
+from botorch_gittins.utils.rows import unique_rows
 
 # Hyperparameters are fitted to about this many distinct points at most, since each step
 # of the fit is cubic in them. The posterior uses them all.
 _MOST_FITTED = 512
+MAX_POINTS = 10_000
+
+
+def check_size(distinct: int) -> None:
+    """Refuse more distinct points than the model handles in reasonable time."""
+    if distinct > MAX_POINTS:
+        raise ValueError(
+            f"The model takes {MAX_POINTS:,} distinct points; got {distinct:,}. Round "
+            "the parameters, so that near points become repeats."
+        )
 
 
 def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
@@ -28,42 +43,71 @@ def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @dataclass(frozen=True)
+class MaternProcess:
+    """The default prior, once fitted."""
+
+    features: Encoding
+    found: Hyperparameters
+    mean: TrendMean
+
+    def variance(self, Z: Tensor) -> Tensor:
+        return Z.new_tensor(self.found.scale)
+
+    def covariance(self, Z: Tensor, others: Tensor) -> Tensor:
+        lengths = self.found.lengths
+        return self.found.scale * matern(torch.cdist(Z / lengths, others / lengths))[0]
+
+
+@dataclass(frozen=True)
 class Fitted:
     """A GP of `(y - centre) / scale`; `noise` is that of each reading."""
 
     centre: Tensor
     scale: Tensor
-    found: Hyperparameters
-    mean: TrendMean
+    process: MaternProcess
     noise: Tensor
 
 
 def fit_outcomes(
-    X: Tensor, y: Tensor, known: Tensor, prior: Prior, lone: Tensor
+    Z: Tensor, y: Tensor, known: Tensor, encoding: Encoding, direction: float
 ) -> Fitted:
-    """Fit to encoded points and their readings.
-
-    Args:
-        X: `n x d` points of the unit cube.
-        y: Their readings.
-        known: The readings' noise variances, NaN where they are to be inferred.
-        prior: The prior of the standardised GP.
-        lone: Which readings are at a lone loss.
-    """
+    """Fit to the features of points, their readings, and any known noise variances."""
+    prior, lone = default_prior(encoding, direction), lone_loss(Z, direction * y)
     centre, scale = standardiser(y[~lone])
     y, known = (y - centre) / scale, known / scale**2
-    distinct, group = unique_rows(X)
+    distinct, group = unique_rows(Z)
     share = min(1, _MOST_FITTED / len(distinct))
     used = ~lone & ((group * share) % 1 < share)
-    found = fit_hyperparameters(X[used], y[used], prior, known[used])
+    found = fit_hyperparameters(Z[used], y[used], prior, known[used])
     noise = known.nan_to_num(found.noise).clamp_min(NOISE_FLOOR)
-    mean = TrendMean(prior.dome, found.trend)
+    mean = TrendMean(prior.dome.to(Z), found.trend)
     if lone.any():
-        rest, averages, variances = merge_repeats(X[~lone], y[~lone], noise[~lone])
-        dent = X[lone][:1]
-        Z = torch.cat([dent, rest]) / found.lengths
-        K = found.scale * prior.profile(torch.cdist(Z, Z))[0]
-        others = Conditioned(K[1:, 1:], variances, averages - mean(rest))
-        expected = mean(dent) + others.whiten(K[:1, 1:]) @ others.white
-        mean = TrendMean(prior.dome, found.trend, dent[0], y[lone].mean() - expected[0])
-    return Fitted(centre, scale, found, mean, noise)
+        plain = MaternProcess(Encoding(Z.shape[-1], {}, {}), found, mean)
+        others = ExactPosterior(plain, Z[~lone], y[~lone], noise[~lone])
+        depth = y[lone].mean() - others.moments(Z[lone][0]).mean[0]
+        mean = TrendMean(mean.dome, found.trend, Z[lone][0], depth)
+    return Fitted(centre, scale, MaternProcess(encoding, found, mean), noise)
+
+
+class Observations(NamedTuple):
+    """One metric's readings, in the user's units."""
+
+    U: np.ndarray
+    """The `n x d` unit coordinates of their points."""
+    y: np.ndarray
+    variance: np.ndarray
+    """Their noise variances, NaN where they are to be inferred."""
+    encoding: Encoding
+    direction: float = 0.0
+    """1 if larger readings are better, -1 if smaller ones are, else 0."""
+
+
+def fit_posterior(data: Observations) -> ExactPosterior:
+    """The default model's posterior."""
+    U, y, known = map(torch.from_numpy, data[:3])
+    Z = data.encoding(U)
+    fit = fit_outcomes(Z, y, known, data.encoding, data.direction)
+    units = fit.centre.item(), fit.scale.item()
+    return ExactPosterior(
+        fit.process, Z, (y - fit.centre) / fit.scale, fit.noise, *units
+    )

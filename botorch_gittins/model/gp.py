@@ -10,17 +10,12 @@ from botorch.models.transforms.outcome import Standardize
 from gpytorch.constraints import Positive
 from gpytorch.kernels import MaternKernel, ScaleKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
-from gpytorch.settings import min_fixed_noise
 from torch import Tensor
 
-from botorch_gittins.index.arguments import Numbers, as_tensors, check_range
-from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.fitting import fit_outcomes
-from botorch_gittins.model.hyperparameters import NOISE_FLOOR
-from botorch_gittins.model.lone_loss import lone_loss
-from botorch_gittins.model.prior import default_prior
-
-MAX_OBSERVATIONS = 10_000
+from botorch_gittins.model.encoding import EncodeInputs, Encoding
+from botorch_gittins.model.fitting import check_size, fit_outcomes
+from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.utils.rows import unique_rows
 
 
 def fit_gp(
@@ -55,28 +50,27 @@ def fit_gp(
     for column, count in (categories or {}).items():
         remedy = "Code a category's values as 0, 1, ..."
         check_range(f"train_X[:, {column}]", X[:, column], 0, count - 1, remedy=remedy)
-    encoding = Encoding(box, levels or {}, categories or {})
-    transform = encoding.transform()
+    encoding = Encoding(X.shape[-1], levels or {}, categories or {})
+    transform = EncodeInputs(encoding, box)
     features = transform(X)
     direction = 0 if maximize is None else 1 if maximize else -1
-    prior = default_prior(encoding, direction)
-    fitted = fit_outcomes(features, y, known, prior, lone_loss(X, direction * y))
+    fitted = fit_outcomes(features, y, known, encoding, direction)
 
     if known.isnan().all():
         likelihood = GaussianLikelihood(noise_constraint=Positive()).to(X)
         likelihood.noise = fitted.noise[0]
     else:
-        with min_fixed_noise(double_value=NOISE_FLOOR):
-            likelihood = FixedNoiseGaussianLikelihood(fitted.noise)
+        likelihood = FixedNoiseGaussianLikelihood(torch.ones_like(y))
+        likelihood.noise = fitted.noise
     kernel = ScaleKernel(MaternKernel(ard_num_dims=features.shape[-1])).to(X)
-    kernel.outputscale = y.new_tensor(fitted.found.scale)
-    kernel.base_kernel.lengthscale = fitted.found.lengths
+    kernel.outputscale = y.new_tensor(fitted.process.found.scale)
+    kernel.base_kernel.lengthscale = fitted.process.found.lengths
     model = SingleTaskGP(
         X,
         ((y - fitted.centre) / fitted.scale)[:, None],
         likelihood=likelihood,
         covar_module=kernel,
-        mean_module=fitted.mean,
+        mean_module=fitted.process.mean,
         outcome_transform=None,
         input_transform=transform,
     )
@@ -105,9 +99,7 @@ def _checked(
             "`train_X`, `train_Y`, `train_Yvar` and `bounds` must be `n x d`, `n x 1`, "
             f"`n x 1` and `2 x d`, with n > 0; got shapes {shapes}."
         )
-    check_range(
-        "len(train_X)", len(X), 1, MAX_OBSERVATIONS, remedy="Average the repeats."
-    )
+    check_size(len(unique_rows(X)[0]))
     check_range("train_X", X)
     check_range("train_Y", Y, remedy="Leave out trials that gave no result.")
     check_range("train_Yvar", known[~known.isnan()], 0)

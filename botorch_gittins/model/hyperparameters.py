@@ -7,6 +7,7 @@ takes milliseconds. It starts from the prior's mode and depends on the data alon
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -17,8 +18,8 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from botorch_gittins.index.rows import unique_rows
 from botorch_gittins.model.mean import trend_basis
+from botorch_gittins.utils.rows import unique_rows
 
 # Maps scaled distance r to the correlation k(r) and to -k'(r) / r.
 Profile = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -27,6 +28,8 @@ NOISE_FLOOR = 1e-6
 
 
 _thread_pools = cache(ThreadpoolController)
+# The limit on threads is process-wide, so two fits must not set and restore it at once.
+_one_fit = threading.Lock()
 
 
 def matern(distance: Tensor) -> tuple[Tensor, Tensor]:
@@ -133,7 +136,11 @@ def fit_hyperparameters(
 
     limits = np.log([*[(0.025, 1e3)] * d, (1e-3, 1e3), (prior.least_noise, 1e2)])
     # SciPy's BLAS threads would spin against torch's, making the fit many times slower.
-    with torch.inference_mode(), _thread_pools().limit(limits=1, user_api="blas"):
+    with (
+        _one_fit,
+        torch.inference_mode(),
+        _thread_pools().limit(limits=1, user_api="blas"),
+    ):
         steps = minimize(
             loss,
             np.zeros(d + 2),

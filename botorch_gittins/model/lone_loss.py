@@ -11,7 +11,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from botorch_gittins.index.rows import unique_rows
+from botorch_gittins.utils.rows import unique_rows
 
 # A loss is lone if it is this many ranges of the other readings below them all ...
 _RANGES = 5

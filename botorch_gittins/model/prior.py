@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 
+import torch
+
 from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.hyperparameters import Prior
 
 
 def default_prior(encoding: Encoding, direction: float) -> Prior:
     """`direction` is 1 if larger outcomes are better, -1 if smaller are, else 0."""
-    spacing = encoding.spacing()
+    spacing = torch.from_numpy(encoding.spacing[encoding.source])
     fine = (spacing < 0.1).to(spacing)
     return Prior(
         # Neighbouring levels stay correlated however few there are.

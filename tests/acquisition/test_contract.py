@@ -5,10 +5,20 @@ import copy
 import pytest
 import torch
 from botorch.acquisition import AnalyticAcquisitionFunction
-from botorch.acquisition.objective import ScalarizedPosteriorTransform
+from botorch.acquisition.objective import (
+    ExpectationPosteriorTransform,
+    ScalarizedPosteriorTransform,
+)
 from botorch.exceptions import UnsupportedError
-from botorch.models import ModelListGP, SingleTaskGP, SingleTaskVariationalGP
+from botorch.models import (
+    ModelListGP,
+    MultiTaskGP,
+    SingleTaskGP,
+    SingleTaskVariationalGP,
+)
 from botorch.models.transforms import Log
+from botorch.models.transforms.input import AppendFeatures, InputPerturbation
+from botorch.models.transforms.outcome import StratifiedStandardize
 from botorch.optim import optimize_acqf, optimize_acqf_discrete, optimize_acqf_mixed
 from botorch.utils.transforms import is_ensemble
 
@@ -223,3 +233,41 @@ def test_bad_input_is_named(make_acquisition, data, options, error, message):
 def test_a_posterior_that_is_not_gaussian_is_refused(make_acquisition, data):
     with pytest.raises(UnsupportedError, match="Log"):
         make_acquisition(SingleTaskGP(data[0], data[1].exp(), outcome_transform=Log()))
+
+
+@pytest.mark.parametrize("kind", [InputPerturbation, AppendFeatures])
+def test_copies_of_a_point_need_a_transform(make_acquisition, data, points, kind):
+    X, Y = data
+    shifts = X.new_tensor([[0.0, 0.0], [0.1, 0.2]])
+    if kind is AppendFeatures:
+        X = torch.cat([X, X], -1)
+    model = SingleTaskGP(X, Y, input_transform=kind(shifts))
+    with pytest.raises(UnsupportedError, match="posterior_transform"):
+        make_acquisition(model)(points)
+    mean = ExpectationPosteriorTransform(n_w=2)
+    assert make_acquisition(model, posterior_transform=mean)(points).shape == (7,)
+
+
+def test_the_incumbent_of_a_stratified_multi_task_model(make_acquisition, data):
+    X, Y = data
+    tasks = (torch.arange(12) % 2).to(X)
+    scaling = StratifiedStandardize(-1, all_task_values=tasks.unique().long())
+    model = MultiTaskGP(
+        torch.cat([X, tasks[:, None]], -1),
+        Y,
+        -1,
+        output_tasks=[0],
+        outcome_transform=scaling,
+    )
+    point, mean = make_acquisition(model).incumbent()
+    means = model.posterior(X[:, None]).mean.flatten()
+    torch.testing.assert_close((point, mean), (X[means.argmax()], means.max()))
+
+
+def test_a_matrix_is_one_batch_as_in_botorch(make_acquisition, data, points):
+    model, batch = SingleTaskGP(*data), points[:3, 0]
+    in_turn = sum(
+        make_acquisition(model, X_pending=batch[:i])(batch[i][None]) for i in range(3)
+    )
+    for X in (batch, batch[None]):
+        torch.testing.assert_close(make_acquisition(model)(X), in_turn)

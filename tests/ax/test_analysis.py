@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
+from ax.adapter.cross_validation import cross_validate
+from ax.analysis.plotly.arm_effects import ArmEffectsPlot
 from ax.analysis.plotly.cross_validation import CrossValidationPlot
 from ax.analysis.plotly.plotly_analysis import PlotlyAnalysisCard
+from ax.analysis.plotly.sensitivity import SensitivityAnalysisPlot
+from ax.analysis.plotly.surface.slice import SlicePlot
 from ax.core.analysis_card import ErrorAnalysisCard
 
 from botorch_gittins.ax import (
     CumulativeRewardPlot,
     ExplorationBonusPlot,
     gittins_strategy,
+    recommend,
 )
 
 
@@ -45,3 +50,28 @@ def test_cards_say_what_they_are_waiting_for(lab):
             or "NotApplicable" in type(card).__name__
         )
         assert "needs a trial" in card.blob + card.subtitle
+
+
+def test_axs_own_analyses_read_the_model(lab):
+    run = lab(gittins_strategy(budget=20, seed=0), {"x": (0.0, 9.0), "c": list("abc")})
+    run.run(lambda x, c: x + 0.5 * (c == "b"), 12)
+    best = recommend(run.client)
+    assert run.client.get_best_parameterization()[0] == best
+    analyses = [SensitivityAnalysisPlot(), SlicePlot("x", "y"), ArmEffectsPlot("y")]
+    cards = run.client.compute_analyses(analyses, display=False)
+    assert all(isinstance(card, PlotlyAnalysisCard) for card in cards)
+    shares = cards[0].df.set_index("parameter_name").sensitivity
+    assert shares["x"] > 0.8
+
+
+def test_cross_validation_holds_each_arm_out(lab):
+    run = lab(gittins_strategy(budget=30, seed=0))
+    run.attach_grid(lambda x: (x + 0.3 * (0.45 < x < 0.55), 0.0), 11).ask()
+    results = cross_validate(run.client._generation_strategy.adapter)
+    errors = {
+        round(r.observed.features.parameters["x"], 2): r.predicted.means[0]
+        - r.observed.data.means[0]
+        for r in results
+    }
+    assert len(errors) == 11
+    assert errors[0.5] == pytest.approx(-0.3, abs=0.05)

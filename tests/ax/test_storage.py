@@ -1,4 +1,6 @@
+import gzip
 import signal
+import sqlite3
 import subprocess
 import sys
 import tomllib
@@ -15,6 +17,11 @@ from ax.storage.sqa_store.db import (
     get_engine,
     init_engine_and_session_factory,
 )
+from ax.storage.sqa_store.load import (
+    load_experiment,
+    load_generation_strategy_by_experiment_name,
+)
+from ax.storage.sqa_store.save import save_experiment, save_generation_strategy
 from botorch.models import SingleTaskGP
 from packaging.requirements import Requirement
 
@@ -144,3 +151,36 @@ def test_only_the_tested_ax_can_be_installed():
     assert list(ax.specifier.filter(["1.3.0", version("ax-platform"), "1.4.0"])) == [
         "1.3.1"
     ]
+
+
+@pytest.mark.parametrize("name", ["gittins", "pandora", "bandit"])
+def test_databases_saved_by_the_first_release_open(lab, tmp_path, name):
+    """Each has a budget of 20 and seed 7, four finished trials and one running."""
+    with sqlite3.connect(tmp_path / "ax.db") as connection:
+        script = gzip.decompress((TESTS / "data" / "ax_0.1.sql.gz").read_bytes())
+        connection.executescript(script.decode())
+    run = lab(None)
+    run.client = Client.load_from_database(name, database(tmp_path / "ax.db"))
+    assert len(run.experiment.lookup_data().df) == 4
+    index, _ = run.ask()
+    assert (index, run.note(index)["horizon"]) == (5, 15)
+    run.tell(index, 0.0)
+    again = Client.load_from_database(name, database(tmp_path / "ax.db"))
+    assert recommend(again) == recommend(run.client)
+
+
+def test_an_orchestrator_resumes_with_every_pull_and_the_seed(lab, tmp_path):
+    storage = database(tmp_path / "ax.db")
+    strategy = bandit_strategy(budget=5000, outcome="binary")
+    run = lab(strategy, {"x": ["a", "b"]}, storage=storage)
+    for _ in range(4):
+        batch = strategy.gen_single_trial(run.experiment, n=1000)
+        run.experiment.new_batch_trial(batch).mark_running(no_runner_required=True)
+    save_experiment(run.experiment)
+    save_generation_strategy(strategy)
+    # `Orchestrator.from_stored_experiment` loads in this way.
+    experiment = load_experiment("lab", reduced_state=True)
+    resumed = load_generation_strategy_by_experiment_name("lab", reduced_state=True)
+    note = resumed.gen_single_trial(experiment).gen_metadata["botorch_gittins"]
+    assert note["pulls"][0]["horizon"] == 1000
+    assert note["seed"] == batch.gen_metadata["botorch_gittins"]["seed"]

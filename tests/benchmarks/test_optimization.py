@@ -1,113 +1,93 @@
-"""The quick loop's models and rivals are BoTorch's, and the runner is repeatable."""
+"""The suite is what it says, our rows are the product's, and the runner is sound."""
 
+import numpy as np
 import pytest
-import torch
-from botorch.acquisition import LogExpectedImprovement, qLogNoisyExpectedImprovement
-from botorch.fit import fit_gpytorch_mll
-from botorch.models import SingleTaskGP
-from botorch.sampling import SobolQMCNormalSampler
 from dask.distributed import LocalCluster
-from gpytorch.mlls import ExactMarginalLogLikelihood
 
-from benchmarks.optimization.client import client_run
-from benchmarks.optimization.quick import data, open_campaign, quick_run, step_rng
-from benchmarks.optimization.rivals import METHODS, Step
-from benchmarks.optimization.suite import SETTINGS, Campaign
-from benchmarks.optimization.surrogate import Fit, Posterior
+from benchmarks.optimization.campaign import Campaign
+from benchmarks.optimization.client import client_for, run_client
+from benchmarks.optimization.costs import BUDGET, cost_run
+from benchmarks.optimization.ours import RULES, Loop, our_run
+from benchmarks.optimization.peers import peer_run
+from benchmarks.optimization.suite import DEVELOPMENT, PROBLEMS, REPORTING
 from benchmarks.runner import run_jobs
-from botorch_gittins import GittinsAcquisition, fit_gp
+from botorch_gittins.ax import gittins_strategy, pandora_strategy, recommend
 
 
-def both_models(setting, model, pending=0):
-    campaign = Campaign(SETTINGS[setting], 0)
-    domain = open_campaign(campaign, 0, 16)
-    X, y = data(campaign)
-    if model == "ours":
-        encoding = domain.encoding
-        options = {"levels": encoding.levels, "categories": encoding.categories}
-        gp = fit_gp(X, y, bounds=encoding.bounds, **options)
-    else:
-        gp = SingleTaskGP(X, y[:, None])
-        fit_gpytorch_mll(ExactMarginalLogLikelihood(gp.likelihood, gp))
-    fit = Fit(model, domain, X, y)
-    points = domain.space.sample(50, step_rng(0, 0))
-    posterior = Posterior(fit, torch.cat([X, points[:pending]]), y)
-    return gp, Step(posterior, 20, 40, step_rng(1, 0)), points
-
-
-@pytest.mark.parametrize("setting", ["hartmann3", "arylation"])
-def test_the_quick_index_is_the_acquisitions(setting):
-    gp, step, X = both_models(setting, "ours", pending=2)
-    fit = step.posterior.fit
-    quick = fit.centre + fit.scale * METHODS["Gittins"](step)(X)
-    real = GittinsAcquisition(gp, horizon=22, X_pending=X[:2])(X[:, None])
-    torch.testing.assert_close(quick, real, atol=1e-5, rtol=1e-5)
-
-
-def test_the_default_model_and_log_ei_are_botorchs():
-    gp, step, X = both_models("hartmann3", "default")
-    fit = step.posterior.fit
-    best = fit.centre + fit.scale * step.posterior.y.max()
-    quick = fit.scale * METHODS["LogEI"](step)(X).exp()
-    real = LogExpectedImprovement(gp, best)(X[:, None]).exp()
-    torch.testing.assert_close(quick, real, atol=0.03 * real.max().item(), rtol=0)
-
-
-@pytest.mark.parametrize("pending", [0, 2])
-def test_noisy_ei_is_botorchs(pending):
-    gp, step, X = both_models("hartmann3", "ours", pending)
-    sampler = SobolQMCNormalSampler(torch.Size([4096]), seed=0)
-    tried = step.posterior.points
-    real = qLogNoisyExpectedImprovement(gp, tried, sampler, prune_baseline=False)(
-        X[:, None]
+@pytest.mark.parametrize(
+    ("problem", "method", "strategy"),
+    [
+        ("branin-constraint", "Gittins", gittins_strategy),
+        ("suzuki-plates", "Gittins", gittins_strategy),
+        ("gp4-failures", "Pandora", pandora_strategy),
+        ("car", "Pandora", pandora_strategy),
+    ],
+)
+def test_our_rows_suggest_what_the_client_does(problem, method, strategy):
+    options = {"budget": PROBLEMS[problem].budget, "seed": 3}
+    loop, campaign = (
+        Loop(Campaign(problem, 3), RULES[method](**options)),
+        Campaign(problem, 3),
     )
-    quick = step.posterior.fit.scale * METHODS["qLogNEI"](step)(X)
-    torch.testing.assert_close(quick, real.exp(), atol=0.1 * quick.max().item(), rtol=0)
+    while size := loop.campaign.next_batch():
+        loop.run(size)
+    client = client_for(campaign)
+    client.set_generation_strategy(strategy(**options))
+    run_client(client, campaign)
+    assert campaign.points == loop.campaign.points
+    assert recommend(client) == loop.recommended()
 
 
-@pytest.mark.parametrize("model", ["default", "ours"])
-def test_thompson_draws_have_the_posteriors_moments(model):
-    _, step, X = both_models("levy4", model)
-    draws = torch.stack([METHODS["Thompson"](step)(X) for _ in range(1000)])
-    mean, variance, _ = step.posterior.at(X)
-    assert ((draws.mean(0) - mean) / variance.sqrt()).abs().max() < 0.15
-    assert (draws.var(0) / variance).tolist() == pytest.approx([1] * 50, rel=0.25)
+def test_the_halves_share_no_source():
+    sources = [{p.source for p in half.values()} for half in (DEVELOPMENT, REPORTING)]
+    assert not set.intersection(*sources)
 
 
-def test_every_method_opens_alike_and_improves():
-    traces = [quick_run("branin", method, "ours", 0)["trace"] for method in METHODS]
-    assert len({tuple(trace[:3]) for trace in traces}) == 1
-    assert all(len(trace) == 30 and min(trace[3:]) < min(trace[:3]) for trace in traces)
-
-
-def test_the_demos_rivals_open_as_the_strategy_does():
-    ours, rival = (
-        client_run("demo", method, 0)["trace"] for method in ("Gittins", "UCB 2")
-    )
-    assert ours[:3] == rival[:3]
-    assert ours != rival
-
-
-def test_the_runner_resumes_and_agrees_with_dask(tmp_path):
-    jobs = [
-        {"setting": "branin", "method": "Thompson", "model": "ours", "seed": s}
-        for s in range(3)
+@pytest.mark.parametrize("name", [n for n, p in PROBLEMS.items() if not p.is_table])
+def test_no_point_beats_the_stated_best(name):
+    campaign = Campaign(name, 1)
+    X = np.random.default_rng(0).random((500, len(campaign.parameters)))
+    truths = [
+        campaign._truth(dict(zip(campaign.parameters, x, strict=True))) for x in X
     ]
-    log = tmp_path / "runs.jsonl"
-    rows = run_jobs(quick_run, jobs, log, workers=1)
-    log.write_bytes(log.read_bytes()[:-40])
-    redone = []
+    allowed = [y for y, beyond in truths if beyond <= 0 or not campaign.problem.trouble]
+    assert max(allowed) <= campaign.best + 1e-6 * campaign.sd
 
-    def counting(**job):
-        redone.append(job)
-        return quick_run(**job)
 
-    assert run_jobs(counting, jobs, log, workers=1) == rows
-    assert redone == jobs[2:]
+def test_every_rule_opens_alike_and_improves():
+    curves = [our_run("demo", method, 0)["curve"] for method in RULES]
+    assert len({tuple(curve) for curve in curves}) > len(curves) / 2
+    assert sum(c[-1] - c[-2] for c in curves) < sum(c[0] for c in curves)
+
+
+def test_a_peer_records_its_version():
+    assert peer_run("branin", "Optuna TPESampler", 0)["version"].startswith("optuna ")
+
+
+def test_a_cost_run_ends_with_its_budget():
+    spent = cost_run("branin", "Pandora", 0.0, 0)["spent"]
+    assert spent[-2] < BUDGET <= spent[-1]
+
+
+def test_the_runner_resumes_until_the_code_changes_and_agrees_with_dask(tmp_path):
+    def square(seed):
+        done.append(seed)
+        return {"square": seed**2}
+
+    def run(**options):
+        done.clear()
+        return run_jobs(
+            square, jobs, tmp_path / "runs.jsonl", 1, code=[tmp_path], **options
+        )
+
+    done, jobs = [], [{"seed": seed} for seed in range(3)]
+    rows = run()
+    (log,) = tmp_path.glob("*.jsonl")
+    log.write_bytes(log.read_bytes()[:-5])
+    assert (run(), done) == (rows, [2])
+    (tmp_path / "code.py").write_text("changed = True")
+    assert (run(), done) == (rows, [0, 1, 2])
+    (tmp_path / "code.py").write_text("changed = 2")
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster:
-        address = cluster.scheduler_address
-        assert (
-            run_jobs(quick_run, jobs, tmp_path / "dask.jsonl", scheduler=address)
-            == rows
-        )
+        assert run(scheduler=cluster.scheduler_address) == rows

@@ -1,4 +1,4 @@
-"""The posterior of a plain exact GP, from a cached Cholesky factor.
+"""A plain BoTorch GP as an `ExactPosterior`.
 
 `model.posterior` spends most of its time building lazy operators. This calls the same
 kernel, mean and transforms directly, and is used only where the result is the same.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import gpytorch
 import torch
 from botorch.models import SingleTaskGP
 from botorch.models.model import Model
@@ -21,8 +20,8 @@ from gpytorch.means import ConstantMean
 from linear_operator import to_dense
 from torch import Tensor
 
-from botorch_gittins.acquisition.moments import Moments
-from botorch_gittins.model.conditioning import Conditioned, merge_repeats
+from botorch_gittins.model.encoding import EncodeInputs
+from botorch_gittins.model.exact import ExactPosterior
 
 # Transforms that map each point to one point, whatever the others are.
 _POINTWISE = (
@@ -33,11 +32,10 @@ _POINTWISE = (
     inputs.Normalize,
     inputs.NumericToCategoricalEncoding,
     inputs.Warp,
+    EncodeInputs,
 )
 _STATIONARY = (MaternKernel, RBFKernel, ScaleKernel)
 _INHERITED = ("__call__", "forward", "posterior", "transform_inputs", "_apply_noise")
-# Candidates are scored in chunks with this many kernel entries.
-_ENTRIES = 2**19
 
 
 def is_plain(model: Model) -> bool:
@@ -73,33 +71,41 @@ def _is_plain_part(part: torch.nn.Module) -> bool:
     )
 
 
-class ExactPosterior:
-    """A snapshot of a plain model, in the units of its outcomes."""
+class Snapshot:
+    """A plain model as it stands: its prior as a `Process`, and its `posterior`."""
 
+    @torch.no_grad()
     def __init__(self, model: SingleTaskGP) -> None:
-        model.eval()
-        self._model = model
+        self._model = model.eval()
         self._parts, tensors = self._state()
         self._values = [x.detach().clone() for x in tensors]
+        Z, y = model.train_inputs[0], model.train_targets
+        # The usual priors are the same everywhere, which saves two calls a step.
+        kernels = [m for m in model.covar_module.modules() if isinstance(m, Kernel)]
+        flat = all(type(kernel) in _STATIONARY for kernel in kernels)
+        self._variance = model.covar_module(Z[:1], diag=True) if flat else None
+        constant = type(model.mean_module) is ConstantMean
+        self._mean = model.mean_module(Z[:1]).detach().clone() if constant else None
         outcome = getattr(model, "outcome_transform", None)
-        self._offset = 0.0 if outcome is None else outcome.means.item()
-        self._scale = 1.0 if outcome is None else outcome.stdvs.item()
-        with torch.no_grad():
-            y, noise = model.train_targets, model.likelihood.noise
-            self._noise = noise.mean() * self._scale**2
-            tiny = torch.finfo(y.dtype).tiny ** 0.5
-            self._X, y, noise = merge_repeats(
-                model.train_inputs[0], y, noise.expand_as(y).clamp_min(tiny)
-            )
-            mean, covariance = model.mean_module(self._X), self._kernel(self._X)
-            self._readings = Conditioned(covariance, noise, y - mean)
-            # The usual priors are the same everywhere, which saves two calls a step.
-            kernels = [m for m in model.covar_module.modules() if isinstance(m, Kernel)]
-            flat = all(type(kernel) in _STATIONARY for kernel in kernels)
-            self._variance = self._kernel(self._X[:1], diag=True) if flat else None
-            constant = type(model.mean_module) is ConstantMean
-            self._mean = mean[:1].detach().clone() if constant else None
-        self._set_pending(None)
+        units = () if outcome is None else (outcome.means.item(), outcome.stdvs.item())
+        self.posterior = ExactPosterior(self, Z, y, model.likelihood.noise, *units)
+
+    def features(self, X: Tensor) -> Tensor:
+        return self._model.transform_inputs(X)
+
+    def mean(self, Z: Tensor) -> Tensor:
+        return self._model.mean_module(Z) if self._mean is None else self._mean
+
+    def variance(self, Z: Tensor) -> Tensor:
+        known = self._variance
+        return self._model.covar_module(Z, diag=True) if known is None else known
+
+    def covariance(self, Z: Tensor, others: Tensor) -> Tensor:
+        # Calling the kernel would wrap it lazily, unless a global setting were changed.
+        kernel = self._model.covar_module
+        if kernel.active_dims is not None:
+            Z, others = Z[:, kernel.active_dims], others[:, kernel.active_dims]
+        return to_dense(kernel.forward(Z, others))
 
     def _state(self) -> tuple[list[Any], list[Tensor]]:
         model = self._model
@@ -135,52 +141,3 @@ class ExactPosterior:
                 for now, then in zip(values, self._values, strict=True)
             )
         )
-
-    def _kernel(
-        self, X: Tensor, other: Tensor | None = None, diag: bool = False
-    ) -> Tensor:
-        with gpytorch.settings.lazily_evaluate_kernels(False):
-            return to_dense(self._model.covar_module(X, other, diag=diag))
-
-    def moments(self, X: Tensor, pending: Tensor | None) -> Moments:
-        """The posterior at `... x 1 x d` points, and jointly with `p x d` others."""
-        if pending is not self._pending:
-            self._set_pending(pending)
-        rows = self._model.transform_inputs(X.reshape(-1, X.shape[-1]).to(self._X))
-        size = max(1, _ENTRIES // len(self._known))
-        if len(rows) <= size:
-            parts = self._standardised(rows)
-        else:
-            chunks = zip(*map(self._standardised, rows.split(size)), strict=True)
-            parts = [torch.cat(part) for part in chunks]
-        mean, variance, *cross = (part.unflatten(0, X.shape[:-2]) for part in parts)
-        return Moments(
-            self._offset + self._scale * mean,
-            self._scale**2 * variance,
-            self._noise,
-            self._scale**2 * cross[0] if cross else None,
-        )
-
-    def _standardised(self, x: Tensor) -> list[Tensor]:
-        """The mean, the variance and any covariance with pending points."""
-        cross, with_pending = self._kernel(x, self._known), []
-        if self._pending is not None:
-            cross, rest = cross.tensor_split([len(self._X)], -1)
-        white = self._readings.whiten(cross)
-        if self._pending is not None:
-            with_pending = [rest.addmm(white, self._pending_white.T, alpha=-1)]
-        mean = self._model.mean_module(x) if self._mean is None else self._mean
-        prior = self._kernel(x, diag=True) if self._variance is None else self._variance
-        return [
-            mean.addmv(white, self._readings.white),
-            prior - torch.linalg.vecdot(white, white),
-            *with_pending,
-        ]
-
-    @torch.no_grad()
-    def _set_pending(self, pending: Tensor | None) -> None:
-        self._pending, self._known = pending, self._X
-        if pending is not None:
-            x = self._model.transform_inputs(pending.to(self._X))
-            self._known = torch.cat([self._X, x])
-            self._pending_white = self._readings.whiten(self._kernel(x, self._X))

@@ -1,0 +1,74 @@
+"""An objective and its constraints, as the beliefs that one decision rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from botorch_gittins.model.posterior import Anticipated, Moments, Posterior
+
+# Maps `... x d` points and the belief there to `...` values in the objective's units.
+Index = Callable[[Tensor, Moments], Tensor]
+# A point is safe if each constraint holds this many standard deviations from its mean.
+SAFETY = 2.0
+# An unsafe point pays this many spreads of the index for each standard deviation that
+# it lacks, which is enough for any safe point to beat it.
+_PENALTY = 100
+# It has lost most of its bonus once it lacks this many.
+_FORFEIT_BY = 0.5
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Beliefs about a reward, and about excesses that must not be positive."""
+
+    reward: Anticipated
+    excesses: Sequence[Posterior] = ()
+    """Pending trials do not narrow these: a reading to come makes no point safer."""
+
+    def risk(self, X: Tensor) -> Tensor:
+        """The worst expected excess at `... x d` points, in standard deviations.
+
+        It is positive where a violation is likelier than not.
+        """
+        worst = X.new_full(X.shape[:-1], -torch.inf)
+        for excess in self.excesses:
+            mean, variance, *_ = excess.moments(X)
+            floor = torch.finfo(mean.dtype).tiny ** 0.25
+            worst = worst.maximum((mean / variance.clamp_min(floor).sqrt()).mean(-1))
+        return worst
+
+    @torch.no_grad()
+    def ranking(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The order of `n x ... x d` points by mean reward, and the best such mean.
+
+        Points that probably break a constraint come last, the least risky first, and
+        their mean counts as minus infinity.
+        """
+        mean = self.reward.moments(X).mean.mean(-1)
+        risk = self.risk(X).expand_as(mean).clamp_min(0)
+        order = mean.argsort(dim=0, descending=True, stable=True)
+        order = order.gather(0, risk.gather(0, order).argsort(dim=0, stable=True))
+        return order, mean.masked_fill(risk > 0, -torch.inf).amax(0)
+
+    @torch.no_grad()
+    def spread(self, index: Index, tried: Tensor) -> float:
+        """How much the index varies over the points `tried`; never zero."""
+        moments = self.reward.moments(tried)
+        values, total = index(tried, moments), moments.variance + moments.noise_variance
+        return (values.max() - values.min() + total.sqrt().mean()).item()
+
+    def score(self, X: Tensor, index: Index, spread: float) -> Tensor:
+        """The index at `... x d` points. An unsafe one loses its bonus, and then ranks
+        by its risk."""
+        moments = self.reward.moments(X)
+        value = index(X, moments)
+        if not self.excesses:
+            return value
+        lack = (self.risk(X) + SAFETY).clamp_min(0)
+        bonus = (value - moments.mean.mean(-1)).clamp_min(0)
+        forfeit = -bonus * torch.expm1(-((lack / _FORFEIT_BY) ** 2))
+        return value - forfeit - _PENALTY * spread * lack**2 / (1 + lack)

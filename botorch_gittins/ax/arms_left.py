@@ -1,0 +1,39 @@
+"""Tells Ax how many trials a finite space has left, before it asks for too many."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ax.core.experiment import Experiment
+from ax.generation_strategy.transition_criterion import TrialCountPausingCriterion
+
+from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.space import read_space
+from botorch_gittins.ax.trials import read_trials
+from botorch_gittins.optimiser.optimiser import Optimiser
+from botorch_gittins.optimiser.pandora import Pandora
+
+
+class UntriedArms(TrialCountPausingCriterion):
+    """Limits a call to the arms that a Pandora strategy could still learn from.
+
+    Ax would otherwise lose all the trials of a call when one of them cannot be made.
+    """
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(threshold=0)
+        self.options = options
+
+    def num_till_threshold(self, experiment: Experiment, trials_from_node: Any) -> int:
+        """The number of arms left, or -1 for no limit."""
+        space, trials = read_space(experiment.search_space), read_trials(experiment)
+        goal = read_goal(experiment, trials)
+        left = Optimiser(space, trials, goal, Pandora(**self.options)).arms_left()
+        # With none left, asking is allowed, so that the strategy can say why not.
+        return left or -1
+
+    def is_met(self, experiment: Experiment, curr_node: Any) -> bool:
+        return False
+
+    def block_continued_generation_error(self, *_: Any, **__: Any) -> None:
+        """It never blocks."""

@@ -1,0 +1,50 @@
+"""Ax's optimisation config as a `Goal`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ax.core.experiment import Experiment
+from ax.core.optimization_config import OptimizationConfig
+from ax.core.types import ComparisonOp
+from ax.exceptions.core import UnsupportedError
+
+from botorch_gittins.optimiser.goal import Goal, Limit
+from botorch_gittins.optimiser.history import Trial
+
+
+def read_goal(
+    experiment: Experiment,
+    trials: Sequence[Trial] = (),
+    config: OptimizationConfig | None = None,
+) -> Goal:
+    """The goal of `config` or else of the experiment, with metrics by signature."""
+    config = config or experiment.optimization_config
+    if config is None:
+        raise UnsupportedError("Call `configure_optimization` first.")
+    weights = config.objective.metric_weights
+    if config.is_moo_problem:
+        example = " + ".join(f"{w / 2:g} * {m}" for m, w in weights).replace(
+            "+ -", "- "
+        )
+        raise UnsupportedError(
+            "An index ranks one reward, and the objective "
+            f"{config.objective.expression!r} has several. Scalarise it, for example "
+            f'with `configure_optimization(objective="{example}")`.'
+        )
+    limits = []
+    for c in config.outcome_constraints:
+        sign = 1 if c.op == ComparisonOp.LEQ else -1
+        bound = sign * float(c.bound) / (100 if c.relative else 1)
+        terms = {metric: sign * float(weight) for metric, weight in c.metric_weights}
+        limits.append(Limit(terms, bound, c.relative))
+    baseline = []
+    if (arm := experiment.status_quo) is not None:
+        point = {**experiment.search_space.backfill_values(), **arm.parameters}
+        baseline = [i for i, trial in enumerate(trials) if trial.point == point]
+    return Goal({metric: float(weight) for metric, weight in weights}, limits, baseline)
+
+
+def reported_sign(goal: Goal) -> float:
+    """-1 for an objective like `"-loss"`, which is reported as the loss; else 1."""
+    return -1.0 if list(goal.objective.values()) == [-1] else 1.0

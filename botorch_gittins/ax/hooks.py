@@ -1,0 +1,128 @@
+"""Every private name of Ax and BoTorch that the strategies rely on.
+
+Check this file, and nothing else, before widening the range of Ax.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from ax.adapter.base import Adapter
+from ax.api.client import Client
+from ax.core.data import Data
+from ax.core.experiment import Experiment
+from ax.core.generator_run import GeneratorRun
+from ax.core.observation import ObservationData, ObservationFeatures
+from ax.core.search_space import SearchSpace
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.generators.base import Generator
+from ax.generators.torch.botorch_modular.surrogate import Surrogate
+from botorch.models.model import Model
+from botorch.models.transforms.input import ChainedInputTransform, InputTransform
+from torch import Tensor
+
+
+class ReadingAdapter(Adapter, ABC):
+    """An adapter that reads the experiment itself, and uses none of Ax's transforms.
+
+    Ax's analyses also want its own tables of the data. Those are slow to make, so they
+    come from a plain adapter that is made when one is first asked for.
+    """
+
+    def __init__(
+        self,
+        *,
+        experiment: Experiment,
+        generator: Generator,
+        search_space: SearchSpace | None = None,
+        data: Data | None = None,
+    ) -> None:
+        self.generator = generator
+        self._process_and_transform_data(experiment, data)
+
+    @abstractmethod
+    def read(self, experiment: Experiment, data: Data | None) -> None:
+        """Take in the experiment as it now is."""
+
+    def predictions(
+        self, points: Sequence[ObservationFeatures], noisy: bool, held_out: bool
+    ) -> list[ObservationData]:
+        """Predict at `points`; if `held_out`, as though they had not been tried."""
+        raise NotImplementedError(f"{type(self).__name__} makes no predictions.")
+
+    @property
+    def experiment(self) -> Experiment:
+        return self._experiment
+
+    def provenance(self) -> dict[str, Any]:
+        """The arguments of a `GeneratorRun` that say what made it."""
+        names = ("generator_key", "generator_kwargs", "adapter_kwargs")
+        return {name: getattr(self, f"_{name}") for name in names}
+
+    def __getattr__(self, name: str) -> Any:
+        own = vars(self)
+        if name.startswith("__") or "_data" not in own:
+            raise AttributeError(name)
+        if own["_plain"] is None:
+            own["_plain"] = Adapter(
+                experiment=self._experiment,
+                generator=self.generator,
+                data=self._data,
+                fit_on_init=False,
+            )
+        return getattr(own["_plain"], name)
+
+    def _process_and_transform_data(
+        self, experiment: Experiment, data: Data | None = None
+    ) -> Any:
+        self._experiment, self._plain = experiment, None
+        self._data = experiment.lookup_data() if data is None else data
+        self.read(experiment, data)
+        return None, None
+
+    def _fit_if_implemented(self, *_: Any, **__: Any) -> None:
+        """Models are fitted when they are needed."""
+
+    def _predict(
+        self,
+        observation_features: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+    ) -> list[ObservationData]:
+        return self.predictions(observation_features, use_posterior_predictive, False)
+
+    def _cross_validate(
+        self,
+        search_space: SearchSpace,
+        cv_training_data: Any,
+        cv_test_points: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+    ) -> list[ObservationData]:
+        return self.predictions(cv_test_points, use_posterior_predictive, True)
+
+
+def generator_key(run: GeneratorRun) -> str | None:
+    return run._generator_key
+
+
+def client_parts(client: Client) -> tuple[Experiment, GenerationStrategy | None]:
+    return client._experiment, client._maybe_generation_strategy
+
+
+def surrogate_of(model: Model, outcomes: list[str]) -> Surrogate:
+    """A surrogate that holds a model fitted elsewhere."""
+    surrogate = Surrogate()
+    surrogate._model, surrogate._outcomes = model, outcomes
+    return surrogate
+
+
+def prepend_input_transform(model: Any, transform: InputTransform, X: Tensor) -> None:
+    """Make a model that was fitted to `transform(X)` take points like `X`."""
+    own = (
+        {"own": model.eval().input_transform}
+        if hasattr(model, "input_transform")
+        else {}
+    )
+    model.eval().input_transform = ChainedInputTransform(first=transform, **own).eval()
+    model._original_train_inputs, model._has_transformed_inputs = X, True

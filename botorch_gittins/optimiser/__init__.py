@@ -1,0 +1,1 @@
+"""Every decision of a campaign, from a space and a history, with no front end."""

@@ -1,0 +1,114 @@
+"""What a front end knows of an experiment's trials, in the user's units."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from botorch_gittins.optimiser.errors import InputError
+from botorch_gittins.space.space import Point, Space
+
+# A trial outside the box informs the model if it is within this many widths of it.
+_REACH = 0.5
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    COMPLETED = 1
+    STOPPED = 2
+    """Ended early, so its readings are not final."""
+    FAILED = 3
+    ABANDONED = 4
+
+    @property
+    def is_refunded(self) -> bool:
+        """Whether the trial gives its budget back."""
+        return self >= Status.FAILED
+
+
+class Reading(NamedTuple):
+    """One metric's mean over the pulls of a trial."""
+
+    mean: float
+    variance: float = math.nan
+    """The square of the standard error; NaN if none was reported."""
+    samples: float = math.nan
+    """How many samples the mean is said to be of; NaN if that was not reported."""
+
+
+class Trial(NamedTuple):
+    """One arm of one trial."""
+
+    point: Point
+    status: Status = Status.RUNNING
+    readings: Mapping[str, Reading] = {}
+    pulls: int = 1
+    """How much of the budget it takes."""
+    number: int = -1
+    """What the user knows the trial by."""
+    context: tuple[str, ...] | None = None
+    """The parameters that were fixed when it was suggested; None if it was attached."""
+
+
+class History:
+    """Trials as arrays over a space, with an entry for each."""
+
+    def __init__(self, space: Space, trials: Sequence[Trial]) -> None:
+        self.space, self.trials = space, trials
+        self.X = space.encode([trial.point for trial in trials])
+        self.U = space.unit(self.X)
+        self.status = np.array([trial.status for trial in trials], int)
+        self.pulls = np.array([trial.pulls for trial in trials], int)
+        self.counted = self.status < Status.FAILED
+        self._readings: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def in_reach(self) -> np.ndarray:
+        """Which trials say something about the space as it now is."""
+        ordered = np.array([self.space.columns[i].ordered for i in self.space.inputs])
+        near = (abs(self.U - 0.5) <= 0.5 + _REACH) | ~ordered
+        return near.all(-1) & np.isfinite(self.X).all(-1)
+
+    def readings(self, metric: str) -> np.ndarray:
+        """The means and their variances, `2 x n`; NaN where there is none."""
+        if metric not in self._readings:
+            none = Reading(math.nan)
+            rows = [trial.readings.get(metric, none)[:2] for trial in self.trials]
+            self._readings[metric] = np.array(rows, float).reshape(-1, 2).T
+        return self._readings[metric]
+
+    def has_read(self, metric: str) -> np.ndarray:
+        """Which trials give the model a reading of `metric`."""
+        return np.isfinite(self.readings(metric)[0]) & self.counted & self.in_reach
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics that can be modelled."""
+        names = {metric for trial in self.trials for metric in trial.readings}
+        return sorted(metric for metric in names if self.has_read(metric).any())
+
+    def check_reported(self, need: str, metric: str, patience: int) -> None:
+        """Raise if `patience` trials have ended with results, and none has `metric`."""
+        if any(metric in trial.readings for trial in self.trials):
+            return
+        ended = [t for t in self.trials if t.status == Status.COMPLETED and t.readings]
+        if len(ended) >= patience:
+            raise InputError(
+                f"{need}, but the trials report {list(ended[-1].readings)}. Report it "
+                "with each trial's results, or correct the name."
+            )
+
+    @cached_property
+    def context(self) -> dict[str, object]:
+        """The parameters that every suggestion has fixed, with their latest values."""
+        asked = [trial for trial in self.trials if trial.context is not None]
+        return {
+            name: asked[-1].point.get(name)
+            for name in self.space.parameters
+            if asked and all(name in (trial.context or ()) for trial in asked)
+        }

@@ -1,0 +1,223 @@
+"""The optimiser that every front end calls."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from botorch_gittins.acquisition.stopping import StopDecision
+from botorch_gittins.model.fitting import check_size
+from botorch_gittins.optimiser.context import in_context
+from botorch_gittins.optimiser.errors import (
+    ExhaustedError,
+    NotEnoughDataError,
+)
+from botorch_gittins.optimiser.evidence import Evidence, Fit
+from botorch_gittins.optimiser.goal import Goal
+from botorch_gittins.optimiser.history import History, Status, Trial
+from botorch_gittins.optimiser.pandora import NOTHING_LEFT, Pandora
+from botorch_gittins.optimiser.rules import Rule
+from botorch_gittins.optimiser.step import Step
+from botorch_gittins.space.space import Point, Space
+from botorch_gittins.utils.rows import group_rows
+
+
+class Suggestion(NamedTuple):
+    """A point to try, and the figures behind the choice."""
+
+    point: dict[str, Any]
+    figures: dict[str, Any]
+    """The `horizon` and, after the initial design, the reward's `mean`, `bonus` and
+    `noise_variance`."""
+
+
+class Optimiser:
+    """Suggests, recommends and stops. Answers depend on the arguments alone.
+
+    Args:
+        space: Where to look.
+        trials: Every trial so far.
+        goal: What to maximise.
+        rule: How to choose.
+        fit: A model to use in place of the default one.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        trials: Sequence[Trial],
+        goal: Goal,
+        rule: Rule,
+        fit: Fit | None = None,
+    ) -> None:
+        self.rule, self.history = rule, History(space, trials)
+        self.evidence = Evidence(self.history, goal, fit)
+
+    def using(self, rule: Rule) -> Optimiser:
+        """This optimiser with another rule. The two share their fitted models."""
+        other = copy.copy(self)
+        other.rule = rule
+        return other
+
+    def step(self, context: Point | None = None, planned: Sequence[Trial] = ()) -> Step:
+        """The state before the next pull, with `planned` trials running too."""
+        space = in_context(self.history, context)
+        X = space.encode([trial.point for trial in planned])
+        X = X.repeat(np.array([trial.pulls for trial in planned], int), 0)
+        seed = int(self.rule.seed or 0)
+        return Step(space, self.evidence, seed, self.rule.noise_variance, X)
+
+    @torch.no_grad()
+    def suggest(
+        self,
+        count: int = 1,
+        context: Point | None = None,
+        planned: Sequence[Trial] = (),
+    ) -> list[Suggestion]:
+        """The next `count` pulls, or as many as could show anything new.
+
+        Args:
+            count: How many to run together. Each is chosen with those before pending.
+            context: Values at which to fix some parameters.
+            planned: Trials suggested since the history was read.
+        """
+        self.evidence.check()
+        self.rule.check_history(self.evidence)
+        check_size(len(self.evidence.tried))
+        self.rule.check_room([*self.history.trials, *planned])
+        step, suggestions = self.step(context, planned), list[Suggestion]()
+        while len(suggestions) < count and (choice := self._choose(step)):
+            x, figures = choice
+            figures = {"horizon": self.rule.horizon(step.spent), **figures}
+            suggestions.append(Suggestion(self._point(step, x), figures))
+            step = step.after(x)
+        if not suggestions:
+            remedy = f"Ask for {len(planned)}." if planned else "Call `recommend`."
+            raise ExhaustedError(f"{NOTHING_LEFT} {remedy}")
+        return suggestions
+
+    def _choose(self, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
+        rule, evidence = self.rule, self.evidence
+        wanted = rule.initial_trials
+        wanted = rule.default_initial_trials if wanted is None else wanted
+        if (
+            step.designed < wanted
+            or evidence.result_count < min(wanted, 2)
+            or not evidence.is_ready
+        ):
+            x, is_new = step.design_point()
+            return (x, {}) if is_new or rule.may_repeat(step) else None
+        index = rule.index(step)
+        x, value = step.best(step.score(index), rule.avoided(step))
+        if value == -math.inf:
+            if not rule.may_repeat(step):
+                return None
+            x, _ = step.best(step.score(index), step.planned[:0])
+        u = step.unit(x[None])
+        moments = step.outcomes.reward.moments(u)
+        mean = moments.mean.mean().item()
+        return x, {
+            "mean": mean,
+            "bonus": index(u, moments).item() - mean,
+            "noise_variance": moments.noise_variance.mean().item(),
+        }
+
+    def _point(self, step: Step, x: np.ndarray) -> dict[str, Any]:
+        """The values of `x`: those of an earlier trial, if only rounding parts them."""
+        space, X = step.space, self.evidence.tried
+        same = X[space.keys(X) == space.keys(x[None])]
+        same = same[space.contains(same)] if len(same) else same
+        return space.decode(same[0] if len(same) else x)
+
+    @torch.no_grad()
+    def score(
+        self,
+        points: Sequence[Point],
+        context: Point | None,
+        planned: Sequence[Trial] = (),
+    ) -> list[float]:
+        """What the next pull maximises, at `points`."""
+        self.evidence.require()
+        step = self.step(context or self.history.context, planned)
+        U = step.unit(step.space.encode(points))
+        return step.score(self.rule.index(step))(U).tolist()
+
+    @torch.no_grad()
+    def predict(
+        self,
+        metric: str,
+        points: Sequence[Point],
+        noisy: bool = False,
+        held_out: bool = False,
+    ) -> np.ndarray:
+        """The means and variances of a metric at `points`, `2 x n`.
+
+        Args:
+            metric: Any metric that has been read.
+            points: Where to predict.
+            noisy: Whether to predict a reading, rather than the true value.
+            held_out: Whether to ignore the readings at `points`.
+        """
+        U = torch.from_numpy(self.history.space.unit(self.history.space.encode(points)))
+        evidence = self.evidence
+        posterior = (
+            evidence.without(metric, U) if held_out else evidence.posterior(metric)
+        )
+        mean, variance, noise, _ = posterior.moments(U)
+        total = (variance.clamp_min(0) + noisy * noise).mean(-1) + mean.var(
+            -1, correction=0
+        )
+        return torch.stack([mean.mean(-1), total]).numpy()
+
+    def arms_left(self) -> int | None:
+        """How many more pulls `suggest` can give in the latest context, if few."""
+        step = self.step(self.history.context)
+        if self.rule.may_repeat(step) or (grid := step.space.grid) is None:
+            return None
+        return int((~np.isin(step.space.keys(grid), step.space.keys(step.taken))).sum())
+
+    @torch.no_grad()
+    def recommend(self, context: Point | None = None) -> tuple[Trial, dict[str, Any]]:
+        """The trial whose arm has the best posterior mean, and that arm in `context`.
+
+        Only arms that lie in the space and probably meet the constraints compete, and
+        those with a final result come first.
+        """
+        step, history = self.step(context), self.history
+        self.evidence.require()
+        space, rows = step.space, self.evidence.has_result.nonzero()[0]
+        rows = rows[np.argsort(history.status[rows] != Status.COMPLETED, kind="stable")]
+        rows = rows[group_rows(history.X[rows])[0]]
+        X = space.with_fixed(history.X[rows])
+        # A context must not move an arm to a branch in which it was never tried.
+        same_branch = (space.active(X) == space.active(history.X[rows])).all(-1)
+        if not (inside := space.contains(X) & same_branch).any():
+            raise NotEnoughDataError(
+                "No arm with a result lies in the search space"
+                f"{f' with {context}' if context else ''}. Complete a trial there."
+            )
+        for among in (inside & (history.status[rows] == Status.COMPLETED), inside):
+            if among.any():
+                order, mean = step.outcomes.ranking(step.unit(X[among]))
+                if mean > -math.inf:
+                    best = int(order[0])
+                    return history.trials[rows[among][best]], space.decode(
+                        X[among][best]
+                    )
+        raise NotEnoughDataError(
+            "No arm tried so far is likely to meet the outcome constraints. Run more "
+            "trials, or loosen them."
+        )
+
+    @torch.no_grad()
+    def should_stop(self, context: Point | None = None) -> StopDecision:
+        """Whether a `Pandora` rule should stop, in `context` or else the latest one."""
+        assert isinstance(self.rule, Pandora)
+        self.evidence.check()
+        context = self.history.context if context is None else context
+        return self.rule.should_stop(self.step(context))

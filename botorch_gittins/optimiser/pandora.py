@@ -1,0 +1,130 @@
+"""The rule for the best point for the money."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from botorch_gittins.acquisition.indices import log_gain, pandora
+from botorch_gittins.acquisition.outcomes import Index
+from botorch_gittins.acquisition.stopping import StopDecision, decide, trusted_after
+from botorch_gittins.optimiser.evidence import Evidence
+from botorch_gittins.optimiser.rules import Rule
+from botorch_gittins.optimiser.step import Step
+from botorch_gittins.utils.arguments import check_range
+
+NOTHING_LEFT = "Every arm has been tried, and without noise a repeat shows nothing new."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pandora(Rule):
+    """Weitzman's index at a given price, or at the one that a budget implies."""
+
+    cost_metric: str | None = None
+    cost_budget: float | None = None
+    price: float | None = None
+    default_initial_trials: ClassVar[int] = 5
+
+    def check(self) -> None:
+        super().check()
+        ways = ("budget", "cost_budget", "price")
+        given = {name: value for name, value in self.saved().items() if name in ways}
+        if len(given) != 1:
+            raise ValueError(
+                f"Give exactly one of `budget`, `cost_budget` and `price`; got {given}."
+            )
+        for name, value in given.items():
+            check_range(name, value, 0, open_low=True)
+        if not isinstance(self.cost_metric, str | None):
+            raise TypeError(
+                f"`cost_metric` must be a metric's name; got {self.cost_metric!r}."
+            )
+        if self.cost_budget is not None and self.cost_metric is None:
+            raise ValueError(
+                f"`cost_budget={self.cost_budget}` needs `cost_metric`, the name of "
+                "the metric that reports what each trial cost."
+            )
+        if self.budget is not None and self.cost_metric is not None:
+            raise ValueError(
+                f"`budget` counts trials of equal cost, so `cost_metric="
+                f"{self.cost_metric!r}` would be unused. Give `cost_budget` instead."
+            )
+
+    def check_history(self, evidence: Evidence) -> None:
+        evidence.costs(self.cost_metric)
+
+    def _is_noisy(self, step: Step) -> bool | None:
+        stated = self.noise_variance
+        return step.evidence.is_noisy if stated is None else stated > 0
+
+    def avoided(self, step: Step) -> np.ndarray:
+        return super().avoided(step) if self._is_noisy(step) else step.taken
+
+    def may_repeat(self, step: Step) -> bool:
+        return self._is_noisy(step) is not False
+
+    def _left(self, step: Step) -> float:
+        """What is left of the budget once the running trials have been paid for."""
+        if self.budget is not None:
+            return self.budget - step.spent
+        if self.cost_budget is None:
+            return math.inf
+        costs = step.evidence.costs(self.cost_metric)
+        return self.cost_budget - costs.spent(step.unit(step.planned))
+
+    def index(self, step: Step) -> Index:
+        cost = step.evidence.costs(self.cost_metric).expected
+        rate = self.price or self._exchange_rate(step)
+        return lambda U, moments: pandora(moments, rate * cost(U))
+
+    def _exchange_rate(self, step: Step) -> float:
+        """What a unit of cost is worth, in the objective's units, under a budget.
+
+        For a last trial it is the best expected improvement per cost: the rate at which
+        Weitzman's rule is just ready to stop. With more trials left, each is worth
+        less. Other powers of their number did no better.
+        """
+        cost, outcomes = step.evidence.costs(self.cost_metric).expected, step.outcomes
+        leader = outcomes.reward.moments(step.unit(step.ranking[0][:1]))
+        best = leader.mean.mean().item()
+
+        def log_ratio(U: Tensor) -> Tensor:
+            feasible = torch.special.log_ndtr(-outcomes.risk(U))
+            return log_gain(outcomes.reward.moments(U), best) + feasible - cost(U).log()
+
+        x, value = step.best(log_ratio, self.avoided(step), rounds=1)
+        each = cost(step.unit(x[None])).item()
+        # When no gain is in sight, the rate is tiny but still in the reward's scale.
+        scale = (leader.variance + leader.noise_variance).mean().sqrt().item()
+        return max(math.exp(value), 1e-26 * scale / each) / max(
+            self._left(step) / each, 1
+        )
+
+    def should_stop(self, step: Step) -> StopDecision:
+        """Weitzman's rule at the price; with a budget, whether it has been spent."""
+        evidence, margin, left = step.evidence, math.inf, self._left(step)
+        if evidence.is_ready:
+            # While the noise is unknown, a repeat may still be worth its price.
+            avoid = step.dropped if self.may_repeat(step) else step.taken
+            index = step.best(step.score(self.index(step)), avoid)[1]
+            margin = float(index - step.ranking[1]) if index > -math.inf else -math.inf
+        if left <= 0:
+            return StopDecision(True, margin, "The budget is spent.")
+        if margin <= 0 and step.is_waiting:
+            return StopDecision(False, margin, "Trials are still running.")
+        if margin == -math.inf:
+            return StopDecision(True, margin, NOTHING_LEFT)
+        if self.price is None:
+            return StopDecision(False, margin, f"{left:g} of the budget is left.")
+        if margin == math.inf:
+            return StopDecision(False, margin, "No trial has a feasible result yet.")
+        readings = (evidence.observations(m).y for m in evidence.goal.objective)
+        needed = trusted_after(len(step.space.inputs), any(map(np.ptp, readings)))
+        if step.space.grid is not None:
+            needed = min(needed, len(step.space.grid) - len(step.dropped))
+        return decide(margin, len(evidence.tried), needed)

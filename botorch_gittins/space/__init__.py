@@ -1,0 +1,1 @@
+"""Parameters as numbers: encoding, sampling, and the search over real arms."""

@@ -1,0 +1,63 @@
+"""Linear constraints on parameters, and moving points onto them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Polytope:
+    """The points of a box with `A x <= b`, or `A x = b` in the rows marked `equal`."""
+
+    A: np.ndarray
+    b: np.ndarray
+    equal: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def _tolerance(self) -> np.ndarray:
+        """Relative for small numbers; never as much as the 1e-8 that Ax allows."""
+        size = abs(self.A) @ np.maximum(abs(self.low), abs(self.high))
+        return 9e-9 * np.minimum(size, 1)
+
+    def contains(self, X: np.ndarray) -> np.ndarray:
+        excess = X @ self.A.T - self.b
+        return (np.where(self.equal, abs(excess), excess) <= self._tolerance).all(-1)
+
+    def depth(self) -> np.ndarray:
+        """The most slack that each inequality can have in the box."""
+        least = np.minimum(self.A * self.low, self.A * self.high).sum(-1)
+        return np.where(self.equal, 0, (self.b - least).clip(0))
+
+    def project(
+        self, X: np.ndarray, movable: np.ndarray, slack: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Move `movable` columns a short way, so that each row has at least `slack`.
+
+        Each step is the least one, in units of the box, that meets the constraints
+        broken so far. A column that it pushes out of the box stays on the box's face.
+        Two opposite inequalities therefore act as an equality. Points that cannot be
+        mended are returned broken.
+        """
+        X, width, b = X.copy(), self.high - self.low, self.b - slack
+        norms = np.linalg.norm(self.A * width, axis=-1).clip(1e-300)
+        directions = self.A * width / norms[:, None]
+        free = np.tile(movable, (len(X), 1))
+        held = np.tile(self.equal, (len(X), 1))
+        for _ in range(sum(self.A.shape) + 1):
+            excess = X @ self.A.T - b
+            broken = np.where(self.equal, abs(excess), excess) > self._tolerance / 100
+            rows = (broken & (free @ (self.A != 0).T)).any(-1).nonzero()[0]
+            if not len(rows):
+                break
+            held |= broken
+            M = directions * held[rows, :, None] * free[rows, None, :]
+            gram = M @ M.transpose(0, 2, 1) + 1e-12 * np.eye(len(self.b))
+            pull = np.linalg.solve(gram, (excess * held / norms)[rows, :, None])
+            moved = X[rows] - width * (pull * M).sum(1)
+            X[rows] = moved.clip(self.low, self.high)
+            free[rows] &= X[rows] == moved
+        return X

@@ -1,0 +1,143 @@
+"""The two kinds of parameter.
+
+A value has a *number*, in which linear constraints are written: the value itself if it
+is numeric and ordered, else its position. Models see that number scaled to [0, 1], its
+*unit* coordinate. An unordered choice keeps its position there too.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import expit, logit
+
+_SCALES: dict[str, tuple[Any, Any]] = {
+    "linear": (np.positive, np.positive),
+    "log": (np.log, np.exp),
+    "logit": (logit, expit),
+}
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval of floats, of floats rounded to `digits`, or of whole numbers."""
+
+    low: float
+    high: float
+    scale: Literal["linear", "log", "logit"] = "linear"
+    digits: int | None = None
+    whole: bool = False
+    ordered = True
+
+    @cached_property
+    def step(self) -> float:
+        """The distance between neighbouring values; 0 if continuous."""
+        return 1 if self.whole else 0 if self.digits is None else 10.0**-self.digits
+
+    @cached_property
+    def count(self) -> float:
+        """The number of values."""
+        return round((self.high - self.low) / self.step) + 1 if self.step else math.inf
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.snap(self.low + self.step * np.arange(self.count))
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        forward = _SCALES[self.scale][0]
+        return forward(self.low), forward(self.high) - forward(self.low) or 1.0
+
+    def number(self, value: Any) -> float:
+        return float(value) if isinstance(value, Real) else math.nan
+
+    def value(self, number: float) -> float:
+        return round(number) if self.whole else float(number)
+
+    def to_unit(self, x: np.ndarray) -> np.ndarray:
+        return (_SCALES[self.scale][0](x) - self._ends[0]) / self._ends[1]
+
+    def from_unit(self, u: np.ndarray) -> np.ndarray:
+        x = _SCALES[self.scale][1](self._ends[0] + u * self._ends[1])
+        return np.where(u <= 0, self.low, np.where(u >= 1, self.high, x))
+
+    def quantile(self, u: np.ndarray) -> np.ndarray:
+        """Numbers spread evenly, given `u` spread evenly over [0, 1)."""
+        if self.step and self.scale == "linear":
+            return self.low + self.step * np.floor(u * self.count)
+        return self.from_unit(u)
+
+    def snap(self, x: np.ndarray) -> np.ndarray:
+        """The nearest numbers that the parameter can take."""
+        rounded = x.round(0 if self.whole else self.digits or 0) if self.step else x
+        return np.minimum(np.maximum(rounded, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A list of values. If ordered, numbers lie on a `Range`, and others evenly."""
+
+    values: tuple[Any, ...]
+    ordered: bool = False
+    log: bool = False
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return self.ordered and all(
+            isinstance(value, Real) and not isinstance(value, bool)
+            for value in self.values
+        )
+
+    @cached_property
+    def _numbers(self) -> dict[Any, float]:
+        return {v: float(v if self._numeric else i) for i, v in enumerate(self.values)}
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return np.sort(list(self._numbers.values()))
+
+    @cached_property
+    def _span(self) -> Range:
+        high = self.high if self.ordered else 1
+        return Range(self.low, high, "log" if self.log else "linear")
+
+    @property
+    def low(self) -> float:
+        return self.numbers[0]
+
+    @property
+    def high(self) -> float:
+        return self.numbers[-1]
+
+    @property
+    def count(self) -> float:
+        return len(self.values)
+
+    def number(self, value: Any) -> float:
+        """NaN for a value that is not listed and has no place among those that are."""
+        other = self._span.number(value) if self._numeric else math.nan
+        return self._numbers.get(value, other)
+
+    def value(self, number: float) -> Any:
+        return min(self._numbers, key=lambda value: abs(self._numbers[value] - number))
+
+    def to_unit(self, x: np.ndarray) -> np.ndarray:
+        return self._span.to_unit(x)
+
+    def from_unit(self, u: np.ndarray) -> np.ndarray:
+        return self._span.from_unit(u) if self.ordered else u
+
+    def quantile(self, u: np.ndarray) -> np.ndarray:
+        return self.numbers[(u * len(self.values)).astype(int)]
+
+    def snap(self, x: np.ndarray) -> np.ndarray:
+        middles = (self.numbers[1:] + self.numbers[:-1]) / 2
+        return self.numbers[middles.searchsorted(x)]
+
+
+Parameter = Range | Choice

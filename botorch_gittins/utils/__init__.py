@@ -1,0 +1,1 @@
+"""Argument checks, file writing and other plumbing that every part uses."""

@@ -1,0 +1,25 @@
+"""Grouping of equal rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """Each row as one byte string, which sorts many times faster than a row does."""
+    # Adding zero turns -0.0 into 0.0, which has other bytes.
+    array = np.ascontiguousarray(rows + 0.0)
+    return array.view(f"V{array.itemsize * array.shape[1]}").ravel()
+
+
+def group_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row first stands, and each row's position among those."""
+    return np.unique(row_keys(rows), return_index=True, return_inverse=True)[1:]
+
+
+def unique_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows of a matrix, and the position of each row among them."""
+    first, group = map(torch.from_numpy, group_rows(rows.detach().cpu().numpy()))
+    return rows[first], group.to(rows.device)
