@@ -22,6 +22,7 @@ nav:
   - index.md
   - ax.md
   - botorch.md
+  - model.md
   - horizon.md
   - costs.md
   - bandits.md

@@ -38,7 +38,7 @@ def _compact(rows: list[Row]) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = command_line(__doc__, seeds=12)
+    parser = command_line(__doc__, seeds=8)
     parser.add_argument("--half", choices=PROBLEMS, default="reporting")
     arguments = parser.parse_args()
     jobs = [

@@ -37,6 +37,8 @@ def main() -> None:
         rows = run_jobs(peer_run, jobs, *where, code=[ROOT / "benchmarks"])
     else:
         rows = run_jobs(our_run, jobs, *where)
+        # Only our own curves are plotted.
+        rows = [r if r["method"] == "Gittins" else {**r, "curve": None} for r in rows]
     write_results(f"{name}_{arguments.half}", rows)
 
 

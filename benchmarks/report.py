@@ -36,10 +36,12 @@ def pages() -> dict[Path, str]:
     """Every page of the docs, with its tables brought up to date."""
     groups = ("indices", "optimisers", "client", "scale", "process")
     accuracy = pd.DataFrame(read_results("accuracy"))
+    (soak,) = read_results("soak")
     tables = {
         **regret_tables(),
         **cost_tables(),
         **{f"speed-{group}": _speed(group) for group in groups},
+        "soak": markdown(list(soak), [soak.values()]),
         "gaussian-accuracy": markdown(
             list(accuracy), [[*row[:-1], f"{row[-1]:.1e}"] for row in accuracy.values]
         ),

@@ -145,7 +145,9 @@ def filled_client(X: Tensor, y: Tensor) -> Client:
     experiment, _ = client_parts(client)
     arms = [Arm(dict(zip(names, x, strict=True))) for x in X.tolist()]
     trials = [experiment.new_trial().add_arm(arm) for arm in arms]
-    rows = pd.DataFrame({"arm_name": [t.arms[0].name for t in trials], "mean": y.numpy()})
+    rows = pd.DataFrame(
+        {"arm_name": [t.arms[0].name for t in trials], "mean": y.numpy()}
+    )
     labels = {"metric_name": "y", "metric_signature": "y", "sem": None}
     experiment.attach_data(Data(df=rows.assign(trial_index=rows.index, **labels)))
     for trial in trials:

@@ -86,7 +86,7 @@ class Campaign:
         levels = self._table.levels
         return tuple(values.index(point[name]) for name, values in levels.items())
 
-    def _truth(self, point: Point) -> tuple[float, float]:
+    def truth(self, point: Point) -> tuple[float, float]:
         """The mean reading, and how far the point is beyond the plane."""
         if self.problem.is_table:
             return self._table.readings[self._cell(point)].mean(), -1.0
@@ -99,7 +99,7 @@ class Campaign:
     def run(self, point: Point) -> dict[str, float] | None:
         """A trial's readings, or None if it failed."""
         self.points.append(point)
-        (y, beyond), trouble = self._truth(point), self.problem.trouble
+        (y, beyond), trouble = self.truth(point), self.problem.trouble
         luck, noise = self._rng.random(), self.problem.noise * self._rng.normal(size=2)
         if self.problem.is_table:
             repeats = self._table.readings[self._cell(point)]
@@ -125,7 +125,7 @@ class Campaign:
 
     def regret(self, point: Point) -> float:
         """The true shortfall at `point`, in standard deviations of the objective."""
-        value, beyond = self._truth(point)
+        value, beyond = self.truth(point)
         if beyond > 0 and self.problem.trouble in ("failures", "constraint"):
             value = self._poor
         return max(0.0, float((self.best - value) / self.sd))

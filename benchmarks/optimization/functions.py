@@ -69,6 +69,17 @@ def _dixon_price(x: np.ndarray) -> np.ndarray:
     return (x[:, 0] - 1) ** 2 + (2 * x[:, 1:] ** 2 - x[:, :-1]) ** 2 @ order
 
 
+def _forrester(rng: np.random.Generator) -> Function:
+    """Two unequal valleys. The window slides a little, and may be mirrored."""
+    low, high = rng.permutation([rng.uniform(-0.1, 0.1), rng.uniform(0.76, 1.05)])
+
+    def value(X: np.ndarray) -> np.ndarray:
+        x = low + (high - low) * X[:, 0]
+        return -((6 * x - 2) ** 2) * np.sin(12 * x - 4)
+
+    return value
+
+
 def _moved(
     loss: Function, optimum: list[float], width: float, rng: np.random.Generator
 ) -> Function:
@@ -105,6 +116,7 @@ FUNCTIONS: dict[str, Callable[[np.random.Generator], Function]] = {
     "levy4": partial(_moved, _levy, [1] * 4, 15),
     "styblinski3": partial(_moved, _styblinski, [-2.903534] * 3, 7),
     "dixon3": partial(_moved, _dixon_price, [1, 2**-0.5, 2**-0.75], 10),
+    "forrester1": _forrester,
     "gp1": partial(_draw, 1, 0.06),
     "gp2": partial(_draw, 2, 0.18),
     "gp4": partial(_draw, 4, 0.35),

@@ -55,6 +55,39 @@ def regret_tables() -> dict[str, str]:
     betas = [method for method in runs.method.unique() if method.startswith("UCB")]
     tuned = min(betas, key=lambda method: np.log(of(method).mean()).mean())
     on_our_model = {"UCB on our model, best single beta": tuned}
+    messy = [
+        name for name, p in REPORTING.items() if p.trouble not in (None, "constraint")
+    ]
+    groups = {
+        "Clean": [n for n in REPORTING if n not in messy],
+        "Cliffs, spikes or failures": messy,
+    }
+    earlier = [
+        [
+            title,
+            ratio(of("Gittins")[names], of("Release 0.1")),
+            worst(of("Gittins")[names], of("Release 0.1")),
+            ratio(of("Gittins", "simple")[names], of("Release 0.1", "simple"), FLOOR),
+        ]
+        for title, names in groups.items()
+    ]
+    # A lesser peak is at least 0.2 lower than the best.
+    shortfalls = (of("Gittins", "simple") * of("Gittins", "sd"))[["peaks1", "peaks2"]]
+    coverage = of("Gittins", "coverage").mean()
+    honesty = [
+        [
+            "90% intervals that cover the true value at the next new point",
+            f"{coverage.mean():.0%}",
+        ],
+        [
+            "The same on the worst problem",
+            f"{coverage.min():.0%} ({coverage.idxmin()})",
+        ],
+        *(
+            [f"Runs of {name} that end on a lesser peak", f"{share:.0%}"]
+            for name, share in (shortfalls > 0.15).mean().items()
+        ),
+    ]
     compared = {**PEERS, "Release 0.1's model": "Release 0.1"}
     problems = [
         [
@@ -90,6 +123,11 @@ def regret_tables() -> dict[str, str]:
         "rules": against(
             {f"UCB, beta {m[4:]}": m for m in betas} | {"Log EI": "LogEI"}
         ),
+        "earlier": markdown(
+            ["Problems", "Cumulative regret", "On the worst problem", "Simple regret"],
+            earlier,
+        ),
+        "honesty": markdown(["Measure", "Share"], honesty),
         "problems": markdown(["Problem (budget)", "Our regret", *compared], problems),
         "best-point": markdown(
             ["Ours over", "Simple regret", "On the worst problem"], best_point

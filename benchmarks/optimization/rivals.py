@@ -10,7 +10,8 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.indices import log_gain
 from botorch_gittins.acquisition.outcomes import Index
-from botorch_gittins.model.posterior import Moments
+from botorch_gittins.index.warped import warp
+from botorch_gittins.model.belief import Belief
 from botorch_gittins.optimiser.pandora import Pandora
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
@@ -18,14 +19,16 @@ from botorch_gittins.optimiser.step import Step
 
 @dataclass(frozen=True, kw_only=True)
 class UCB(Rule):
-    """The quantile that lies `sqrt(beta)` standard deviations up, as in BoTorch."""
+    """The quantile `sqrt(beta)` standard deviations up, through the warp."""
 
     beta: float
 
     def index(self, step: Step) -> Index:
-        return lambda U, belief: (belief.mean + (self.beta * belief.variance).sqrt())[
-            :, 0
-        ]
+        def quantile(U: Tensor, belief: Belief) -> Tensor:
+            z = belief.mean + (self.beta * belief.variance).sqrt()
+            return (belief.anchor + warp(z, belief.curvature) + belief.charge)[:, 0]
+
+        return quantile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +42,7 @@ class LogEI(Pandora):
 
     def index(self, step: Step) -> Index:
         cost = step.evidence.costs(self.cost_metric if self.per_cost else None).expected
-        best = step.outcomes.reward.moments(step.unit(step.ranking[0][:1])).mean.item()
+        best = step.outcomes.reward.at(step.unit(step.ranking[0][:1])).expected.item()
         return lambda U, belief: log_gain(belief, best) - cost(U).log()
 
 
@@ -50,14 +53,16 @@ class Thompson(Rule):
     def index(self, step: Step) -> Index:
         assert step.space.grid is not None
         arms = step.unit(step.space.grid)
-        mean, variance, _, cross = step.evidence.reward.moments(arms, arms)
+        joint = step.evidence.reward.at(arms, arms)
+        mean, variance, _, cross, *_ = joint
         assert cross is not None
         root = psd_safe_cholesky(
             cross[:, 0] + 1e-8 * variance.max() * torch.eye(len(arms))
         )
         draw = mean[:, 0] + root @ torch.from_numpy(step.rng().normal(size=len(arms)))
+        draw = warp(draw, joint.curvature) + joint.expected - joint.ordinary[:, 0]
 
-        def drawn(U: Tensor, belief: Moments) -> Tensor:
+        def drawn(U: Tensor, belief: Belief) -> Tensor:
             return (
                 draw if len(U) == len(arms) else draw[torch.cdist(U, arms).argmin(-1)]
             )

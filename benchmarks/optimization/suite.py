@@ -28,6 +28,7 @@ class Problem:
 
 
 DEVELOPMENT = {
+    "forrester": Problem("forrester1", 30),
     "gp1": Problem("gp1", 30),
     "gp2": Problem("gp2", 40, 0.05),
     "gp4-long": Problem("gp4", 300, 0.5, batch=4),

@@ -1,39 +1,118 @@
-"""The indices of a posterior's moments."""
+"""The indices of a `Belief`, in the user's units."""
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor
 
 from botorch_gittins.index.improvement import (
     log_improvement,
+    normal_pdf,
+    normal_tail,
     pandora_index,
     revealed_variance,
 )
 from botorch_gittins.index.table import IndexTable, gaussian_index
-from botorch_gittins.model.posterior import Moments
+from botorch_gittins.index.warped import (
+    Warped,
+    gittins_root,
+    pandora_root,
+    unwarp,
+    warp,
+)
+from botorch_gittins.model.belief import Belief
+
+
+def _is_gaussian(belief: Belief) -> bool:
+    return not belief.curvature and belief.mean.shape[-1] == 1
+
+
+def _toll(belief: Belief) -> Tensor | float:
+    return belief.toll.mean(-1) if isinstance(belief.toll, Tensor) else belief.toll
+
+
+def _pooled(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and variance over all members, as one member."""
+    if mean.shape[-1] == 1:
+        return mean, variance
+    spread, centre = torch.var_mean(mean, -1, correction=0, keepdim=True)
+    return centre, variance.mean(-1, keepdim=True) + spread
 
 
 def gittins(
-    moments: Moments,
+    belief: Belief,
     discount: float | None,
     horizon: float | None,
     table: IndexTable | None = None,
 ) -> Tensor:
-    """The Gittins index, averaged over an ensemble."""
-    return gaussian_index(
-        *moments[:3], discount=discount, horizon=horizon, table=table
-    ).mean(-1)
+    """The `g` with `expected - g + w (1 - chance) E[(ordinary - g)+] = 0`.
 
-
-def pandora(moments: Moments, price: Tensor) -> Tensor:
-    """Weitzman's index of what one reading reveals, averaged over an ensemble."""
-    variance = revealed_variance(moments.variance, moments.noise_variance)
-    return pandora_index(moments.mean, variance, price.unsqueeze(-1)).mean(-1)
-
-
-def log_gain(moments: Moments, best: float) -> Tensor:
-    """The log of how far one reading is expected to lift the mean above `best`."""
-    variance = revealed_variance(moments.variance, moments.noise_variance)
-    return log_improvement(moments.mean - best, variance.clamp_min(1e-200).sqrt()).mean(
-        -1
+    The weight `w` of the future is the one that makes `g` the Gittins index of a
+    Gaussian with the same variance and noise.
+    """
+    mean, variance = belief.mean.double(), belief.variance.double()
+    centre, total = _pooled(mean, variance)
+    noise = belief.noise_variance.expand_as(mean).mean(-1, keepdim=True)
+    bonus = gaussian_index(
+        0.0, total, noise, discount=discount, horizon=horizon, table=table
     )
+    if _is_gaussian(belief) and belief.chance is None:
+        return (belief.anchor + mean + bonus).squeeze(-1).to(belief.mean)
+    b = bonus / total.clamp_min(1e-150).sqrt()
+    weight = b / (normal_pdf(b) - b * normal_tail(b))
+    if belief.chance is not None:
+        weight = weight * (1 - belief.chance)
+    ordinary = Warped(mean, variance, belief.curvature)
+    reward = (ordinary.expected + belief.charge - belief.toll).mean(-1, keepdim=True)
+    root = gittins_root(
+        ordinary, reward, weight, warp(centre + bonus, belief.curvature)
+    )
+    return (belief.anchor + root + _toll(belief)).to(belief.mean)
+
+
+def _revealed(belief: Belief) -> tuple[Tensor, Tensor]:
+    """The moments of the `z` whose warp is the expected outcome after one reading."""
+    variance = revealed_variance(
+        belief.variance.double(), belief.noise_variance.double()
+    )
+    return belief.mean + belief.curvature / 2 * (belief.variance - variance), variance
+
+
+def pandora(belief: Belief, price: Tensor) -> Tensor:
+    """Weitzman's index of what one reading reveals. A mishap only wastes its price."""
+    mean, variance = _revealed(belief)
+    k, cost = belief.curvature, price.double().unsqueeze(-1).expand_as(mean[..., :1])
+    if belief.chance is not None:
+        cost = cost / (1 - belief.chance).clamp_min(1e-30)
+    if _is_gaussian(belief):
+        index = pandora_index(mean, variance, cost).squeeze(-1)
+    else:
+        centre, total = _pooled(mean.detach(), variance.detach())
+        # The Gaussian root, roughly, at the price that the warp's slope implies.
+        ratio = cost.detach() / (total.sqrt() * (k * centre).exp()).clamp_min(1e-200)
+        start = centre + total.sqrt() * ((0.05 / ratio).log1p().mul(1.9).sqrt() - ratio)
+        index = pandora_root(Warped(mean, variance, k), cost, start.nan_to_num())
+    index = belief.anchor + index + _toll(belief)
+    if belief.chance is not None:
+        # Whatever the chance, the point is worth what it is expected to give.
+        index = index.maximum(belief.expected - price)
+    return index.to(belief.mean)
+
+
+def log_gain(belief: Belief, best: float) -> Tensor:
+    """The log of how far one reading is expected to lift the mean above `best`.
+
+    On a warped scale it uses the warp's slope where the gain is likeliest to lie.
+    """
+    mean, variance = _revealed(belief)
+    k, sigma = belief.curvature, variance.clamp_min(1e-200).sqrt()
+    level = unwarp(mean.new_tensor(best - belief.anchor) - belief.toll, k)
+    gain = log_improvement(mean - level, sigma)
+    if k:
+        typical = gain - torch.special.log_ndtr((mean - level) / sigma)
+        gain = gain + k * (
+            level + typical.exp().minimum((mean - level).abs() + sigma) / 2
+        )
+    if belief.chance is not None:
+        gain = gain + (1 - belief.chance).clamp_min(1e-30).log()
+    return gain.logsumexp(-1) - torch.tensor(gain.shape[-1]).log()

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from botorch_gittins.model.posterior import Anticipated, Moments, Posterior
+from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.posterior import Anticipated, Posterior
 
 # Maps `... x d` points and the belief there to `...` values in the objective's units.
-Index = Callable[[Tensor, Moments], Tensor]
+Index = Callable[[Tensor, Belief], Tensor]
 # A point is safe if each constraint holds this many standard deviations from its mean.
 SAFETY = 2.0
 # An unsafe point pays this many spreads of the index for each standard deviation that
@@ -36,9 +37,7 @@ class Outcomes:
         """
         worst = X.new_full(X.shape[:-1], -torch.inf)
         for excess in self.excesses:
-            mean, variance, *_ = excess.moments(X)
-            floor = torch.finfo(mean.dtype).tiny ** 0.25
-            worst = worst.maximum((mean / variance.clamp_min(floor).sqrt()).mean(-1))
+            worst = worst.maximum(excess.at(X).sigmas_above_zero())
         return worst
 
     @torch.no_grad()
@@ -48,7 +47,7 @@ class Outcomes:
         Points that probably break a constraint come last, the least risky first, and
         their mean counts as minus infinity.
         """
-        mean = self.reward.moments(X).mean.mean(-1)
+        mean = self.reward.at(X).expected
         risk = self.risk(X).expand_as(mean).clamp_min(0)
         order = mean.argsort(dim=0, descending=True, stable=True)
         order = order.gather(0, risk.gather(0, order).argsort(dim=0, stable=True))
@@ -57,18 +56,18 @@ class Outcomes:
     @torch.no_grad()
     def spread(self, index: Index, tried: Tensor) -> float:
         """How much the index varies over the points `tried`; never zero."""
-        moments = self.reward.moments(tried)
-        values, total = index(tried, moments), moments.variance + moments.noise_variance
+        belief = self.reward.at(tried)
+        values, total = index(tried, belief), belief.total_variance(noisy=True)
         return (values.max() - values.min() + total.sqrt().mean()).item()
 
     def score(self, X: Tensor, index: Index, spread: float) -> Tensor:
         """The index at `... x d` points. An unsafe one loses its bonus, and then ranks
         by its risk."""
-        moments = self.reward.moments(X)
-        value = index(X, moments)
+        belief = self.reward.at(X)
+        value = index(X, belief)
         if not self.excesses:
             return value
         lack = (self.risk(X) + SAFETY).clamp_min(0)
-        bonus = (value - moments.mean.mean(-1)).clamp_min(0)
+        bonus = (value - belief.expected).clamp_min(0)
         forfeit = -bonus * torch.expm1(-((lack / _FORFEIT_BY) ** 2))
         return value - forfeit - _PENALTY * spread * lack**2 / (1 + lack)

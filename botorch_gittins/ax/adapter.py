@@ -47,7 +47,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         super().read(experiment, data)
         self.optimiser = self._optimiser(experiment.search_space, None)
         self.generator.evidence = self.optimiser.evidence
-        self.outcomes = self.optimiser.history.metrics
+        self.outcomes = self.optimiser.evidence.metrics
         self.parameters = self.optimiser.history.space.input_names
 
     def _optimiser(

@@ -37,7 +37,7 @@ class IndexGenerator(BoTorchGenerator):
 
     @property
     def can_predict(self) -> bool:
-        return bool(self.evidence.history.metrics)
+        return bool(self.evidence.metrics)
 
     @property
     def search_space_digest(self) -> SearchSpaceDigest:
@@ -47,7 +47,7 @@ class IndexGenerator(BoTorchGenerator):
     def surrogate(self) -> Surrogate:
         history, models = self.evidence.history, list[Any]()
         own = self.own_fit(history.space.input_names)
-        for metric in history.metrics:
+        for metric in self.evidence.metrics:
             data = self.evidence.observations(metric)
             models.append(
                 own.model(metric, data)
@@ -61,4 +61,4 @@ class IndexGenerator(BoTorchGenerator):
                 )
             )
         model = models[0] if len(models) == 1 else ModelListGP(*models)
-        return surrogate_of(model, history.metrics)
+        return surrogate_of(model, self.evidence.metrics)

@@ -15,7 +15,7 @@ from botorch.utils.datasets import SupervisedDataset
 from botorch_gittins.ax.hooks import prepend_input_transform
 from botorch_gittins.model.botorch_models import ModelReader
 from botorch_gittins.model.encoding import EncodeInputs, Encoding
-from botorch_gittins.model.fitting import Observations
+from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior, WeightedSum
 
 
@@ -31,6 +31,7 @@ def digest(names: list[str], encoding: Encoding) -> SearchSpaceDigest:
 
 
 def _units(y: np.ndarray) -> tuple[float, float]:
+    y = y[~np.isnan(y)]
     return y.mean(), y.std(ddof=1) if np.ptp(y) else 1.0
 
 
@@ -51,6 +52,9 @@ class OwnModel:
     def model(self, metric: str, data: Observations) -> Model:
         """The model of the standardised readings, at unit coordinates."""
         (centre, scale), encoding = _units(data.y), data.encoding
+        # The model knows nothing of failures, so they enter as the worst reading.
+        worst = data.direction * np.nanmin(data.direction * data.y)
+        data = data._replace(y=np.nan_to_num(data.y, nan=worst))
         X, Y = torch.tensor(data.U), torch.tensor((data.y[:, None] - centre) / scale)
         # BoTorch's models take the noise of every reading or of none.
         variance = torch.tensor(data.variance[:, None] / scale**2)

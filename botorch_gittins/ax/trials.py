@@ -23,7 +23,7 @@ _STATUSES = {
     TrialStatus.COMPLETED: Status.COMPLETED,
     TrialStatus.EARLY_STOPPED: Status.STOPPED,
     TrialStatus.FAILED: Status.FAILED,
-    TrialStatus.STALE: Status.FAILED,
+    TrialStatus.STALE: Status.STALE,
     TrialStatus.ABANDONED: Status.ABANDONED,
 }
 

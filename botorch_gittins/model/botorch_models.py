@@ -13,13 +13,20 @@ from botorch.exceptions import UnsupportedError
 from botorch.models import ModelListGP, MultiTaskGP
 from botorch.models.ensemble import EnsembleModel
 from botorch.models.model import Model, ModelList
-from botorch.models.transforms.outcome import OutcomeTransform
+from botorch.models.transforms.outcome import (
+    ChainedOutcomeTransform,
+    Log,
+    OutcomeTransform,
+)
+from botorch.posteriors import TransformedPosterior
 from botorch.posteriors.gpytorch import GPyTorchPosterior, scalarize_posterior_gpytorch
 from botorch.utils.transforms import is_ensemble
 from linear_operator import to_dense
 from torch import Tensor
 
-from botorch_gittins.model.posterior import Moments, Posterior, WeightedSum
+from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.gp import DefaultOutcome
+from botorch_gittins.model.posterior import Posterior, WeightedSum
 from botorch_gittins.model.snapshot import Snapshot, is_plain
 from botorch_gittins.utils.rows import unique_rows
 
@@ -40,9 +47,19 @@ def training_points(model: Any) -> Tensor:
 
 def _not_gaussian(what: object) -> UnsupportedError:
     return UnsupportedError(
-        "The index needs a Gaussian posterior, and `model` has a "
-        f"{type(what).__name__}. Use a GP whose outcome transform is affine, such as "
-        "`Standardize`."
+        "The index needs a posterior that is Gaussian, or Gaussian under a `Log`, and "
+        f"`model` has a {type(what).__name__}. Use a GP whose outcome transform is "
+        "`Standardize`, `Log`, or those two chained with `Log` first."
+    )
+
+
+def _is_logged(model: Model) -> bool:
+    """Whether the model is of the logarithm of its outputs."""
+    first = getattr(model, "outcome_transform", None)
+    if isinstance(first, ChainedOutcomeTransform):
+        first = next(iter(first.values()))
+    return isinstance(first, Log) and not any(
+        isinstance(part, Log) and part is not first for part in model.modules()
     )
 
 
@@ -52,6 +69,7 @@ class _AnyPosterior(Posterior):
     def __init__(self, model: Model, transform: PosteriorTransform | None) -> None:
         self._model, self._transform = model, transform
         self._is_ensemble = is_ensemble(model)
+        self._is_logged = transform is None and _is_logged(model)
         self.batch_dims = len(model.batch_shape) - self._is_ensemble
 
     def _joint(self, X: Tensor, noisy: bool) -> tuple[Tensor, Tensor]:
@@ -63,6 +81,8 @@ class _AnyPosterior(Posterior):
             observation_noise=noisy,
             posterior_transform=None if linear else transform,
         )
+        if self._is_logged and isinstance(posterior, TransformedPosterior):
+            posterior = posterior._posterior
         if not isinstance(posterior, GPyTorchPosterior):
             raise _not_gaussian(posterior)
         if linear:
@@ -84,7 +104,7 @@ class _AnyPosterior(Posterior):
             return mean, to_dense(lazy)
         return mean.unsqueeze(-2), to_dense(lazy).unsqueeze(-3)
 
-    def moments(self, X: Tensor, others: Tensor | None = None) -> Moments:
+    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
         X = X.unsqueeze(-2)
         with torch.no_grad():
             noisy = self._joint(X, True)[1][..., 0, 0]
@@ -92,11 +112,13 @@ class _AnyPosterior(Posterior):
             X = torch.cat([X, others.to(X).expand(*X.shape[:-2], -1, -1)], -2)
         mean, covariance = self._joint(X, False)
         variance = covariance[..., 0, 0]
-        return Moments(
+        return Belief(
             mean[..., 0],
             variance,
             (noisy - variance.detach()).clamp_min(0),
             None if others is None else covariance[..., 0, 1:],
+            anchor=float(self._is_logged),
+            curvature=float(self._is_logged),
         )
 
 
@@ -106,33 +128,38 @@ class ModelReader:
     def __init__(self, model: Model, transform: PosteriorTransform | None) -> None:
         for part in reversed(list(model.modules())):
             if isinstance(part, EnsembleModel) or (
-                isinstance(part, OutcomeTransform) and not part._is_linear
+                isinstance(part, OutcomeTransform)
+                and not part._is_linear
+                and not isinstance(part, ChainedOutcomeTransform | Log | DefaultOutcome)
             ):
                 raise _not_gaussian(part)
         self._model, self._transform = model, transform
         self._snapshots: dict[int, Snapshot] = {}
         self._sum: WeightedSum | None = None
+        # The outputs of a logged model are summed after the exponential, so one by one.
+        self._parts: Any = [model]
+        if model.num_outputs > 1 and _is_logged(model):
+            self._parts = [model.subset_output([i]) for i in range(model.num_outputs)]
+
+    def _output(self, i: int, model: Any) -> Posterior:
+        if i not in self._snapshots or not self._snapshots[i].is_current(model):
+            if not is_plain(model):
+                return _AnyPosterior(model, None)
+            self._snapshots[i] = Snapshot(model)
+        return self._snapshots[i].posterior
 
     def posterior(self) -> Posterior:
         """The posterior now. It is the same object only if nothing has changed."""
         model, transform = self._model, self._transform
-        parts: Any = model.models if type(model) is ModelListGP else [model]
-        weights, offset = [1.0] if transform is None else [], 0.0
-        if type(transform) is ScalarizedPosteriorTransform:
-            weights, offset = transform.get_buffer("weights").tolist(), transform.offset
+        parts: Any = model.models if type(model) is ModelListGP else self._parts
+        if transform is None:
+            return self._output(0, parts[0])
+        linear = type(transform) is ScalarizedPosteriorTransform
+        weights = transform.get_buffer("weights").tolist() if linear else []
         if len(weights) != len(parts) or not any(weights):
             return _AnyPosterior(model, transform)
-        terms: list[tuple[float, Posterior]] = []
-        for i, (weight, part) in enumerate(zip(weights, parts, strict=True)):
-            if weight == 0:
-                continue
-            if i not in self._snapshots or not self._snapshots[i].is_current(part):
-                if not is_plain(part):
-                    return _AnyPosterior(model, transform)
-                self._snapshots[i] = Snapshot(part)
-            terms.append((weight, self._snapshots[i].posterior))
-        if transform is None:
-            return terms[0][1]
+        terms = [(w, self._output(i, parts[i])) for i, w in enumerate(weights) if w]
+        offset: Any = transform.offset
         if self._sum is None or (self._sum.terms, self._sum.offset) != (terms, offset):
             self._sum = WeightedSum(terms, offset)
         return self._sum

@@ -55,6 +55,9 @@ class Encoding:
         # A tent is one-hot on whole numbers, and lets gradients through.
         return torch.where(codes < 0, U, (1 - (U - codes).abs()).clamp_min(0))
 
+    def features(self, U: np.ndarray) -> np.ndarray:
+        return self(torch.from_numpy(U)).numpy()
+
     @cached_property
     def spacing(self) -> np.ndarray:
         """The distance between neighbouring values of each column; 0 if continuous."""
@@ -78,5 +81,8 @@ class EncodeInputs(InputTransform):
         self.register_buffer("low", low)
         self.register_buffer("width", width + (width == 0))
 
+    def unit(self, X: Tensor) -> Tensor:
+        return (X - self.low) / self.width
+
     def transform(self, X: Tensor) -> Tensor:
-        return self.encoding((X - self.low) / self.width)
+        return self.encoding(self.unit(X))

@@ -16,7 +16,8 @@ import torch
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from botorch_gittins.model.posterior import Moments, Posterior
+from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.posterior import Posterior
 from botorch_gittins.utils.rows import row_keys, unique_rows
 
 # Points are scored in chunks with this many kernel entries.
@@ -24,7 +25,7 @@ _ENTRIES = 2**19
 
 
 class Process(Protocol):
-    """A GP prior over standardised outcomes, on features of the points."""
+    """A GP prior on features of the points."""
 
     def features(self, X: Tensor) -> Tensor: ...
     def mean(self, Z: Tensor) -> Tensor: ...
@@ -44,15 +45,13 @@ def merge_repeats(X: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, 
 
 
 class ExactPosterior(Posterior):
-    """A GP of `(outcome - offset) / scale`, conditioned on readings.
+    """A GP conditioned on readings.
 
     Args:
         process: The prior.
         Z: The features of the points read.
-        y: The standardised readings.
+        y: The readings.
         noise: Their noise variances, whose mean is that of the next reading.
-        offset: What 0 is in the user's units.
-        scale: What 1 is worth in them.
     """
 
     @torch.no_grad()
@@ -62,11 +61,8 @@ class ExactPosterior(Posterior):
         Z: Tensor,
         y: Tensor,
         noise: Tensor,
-        offset: float = 0.0,
-        scale: float = 1.0,
     ) -> None:
-        self._process, self._offset, self._scale = process, offset, scale
-        self._noise = noise.mean() * scale**2
+        self._process, self._noise = process, noise.mean()
         least = torch.finfo(y.dtype).tiny ** 0.5
         self._Z, y, noise = merge_repeats(Z, y, noise.expand_as(y).clamp_min(least))
         covariance = process.covariance(self._Z, self._Z)
@@ -76,6 +72,10 @@ class ExactPosterior(Posterior):
         self._white = self._whiten((y - process.mean(self._Z))[None])[0]
         # The latest other points, the features with theirs added, and their `w`.
         self._others: tuple[Tensor, Tensor, Tensor] | None = None
+
+    def features(self, X: Tensor) -> Tensor:
+        """The features of `... x d` points, as rows."""
+        return self._process.features(X.reshape(-1, X.shape[-1]).to(self._Z))
 
     def _whiten(self, cross: Tensor) -> Tensor:
         white = torch.linalg.solve_triangular(
@@ -87,7 +87,7 @@ class ExactPosterior(Posterior):
 
     def without(self, X: Tensor) -> Self:
         """The posterior, under the same prior, had `n x d` points not been read."""
-        Z = self._process.features(X.to(self._Z))
+        Z = self.features(X)
         rows = np.isin(row_keys(self._Z.cpu().numpy()), row_keys(Z.cpu().numpy()))
         marks = torch.eye(len(rows)).to(Z)[torch.from_numpy(rows)]
         posterior = copy.copy(self)
@@ -95,32 +95,27 @@ class ExactPosterior(Posterior):
         posterior._others = None
         return posterior
 
-    def moments(self, X: Tensor, others: Tensor | None = None) -> Moments:
+    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
         known, others_white = self._Z, None
         if others is not None:
             if (cached := self._others) is None or cached[0] is not others:
                 with torch.no_grad():
-                    Z = self._process.features(others.to(known))
+                    Z = self.features(others)
                     white = self._whiten(self._process.covariance(Z, known))
                 cached = self._others = others, torch.cat([known, Z]), white
             _, known, others_white = cached
-        rows = self._process.features(X.reshape(-1, X.shape[-1]).to(known))
+        rows = self.features(X)
         chunks = [
-            self._standardised(Z, known, others_white)
+            self._moments(Z, known, others_white)
             for Z in rows.split(max(1, _ENTRIES // len(known)))
         ]
         parts = (
             chunks[0] if len(chunks) == 1 else map(torch.cat, zip(*chunks, strict=True))
         )
         mean, variance, *cross = (x.view(*X.shape[:-1], 1, *x.shape[1:]) for x in parts)
-        return Moments(
-            self._offset + self._scale * mean,
-            self._scale**2 * variance,
-            self._noise,
-            self._scale**2 * cross[0] if cross else None,
-        )
+        return Belief(mean, variance, self._noise, cross[0] if cross else None)
 
-    def _standardised(
+    def _moments(
         self, Z: Tensor, known: Tensor, others_white: Tensor | None
     ) -> list[Tensor]:
         """The mean, the variance and any covariance with other points."""

@@ -1,31 +1,37 @@
-"""From outcomes in any units to a standardised GP's settings, on plain tensors."""
+"""Fitting the default model, which includes telling mishaps from ordinary readings.
+
+Simple rules propose which readings are mishaps. A proposal is accepted if the data are
+then more probable: a GP of the rest, a region or a rate for the mishaps, and their
+sizes.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.exact import ExactPosterior
-from botorch_gittins.model.hyperparameters import (
-    NOISE_FLOOR,
-    Hyperparameters,
-    fit_hyperparameters,
-    matern,
-)
-from botorch_gittins.model.lone_loss import lone_loss
-from botorch_gittins.model.mean import TrendMean
-from botorch_gittins.model.prior import default_prior
-from botorch_gittins.utils.rows import unique_rows
+from botorch_gittins.model.default import DefaultPosterior, Reading
+from botorch_gittins.model.hyperparameters import EXACT
+from botorch_gittins.model.mishaps import Mishaps
+from botorch_gittins.model.observations import Observations, thinned
+from botorch_gittins.model.ordinary import OrdinaryFit, place_weights
+from botorch_gittins.model.prior import Prior
+from botorch_gittins.utils.rows import group_rows, row_keys
 
-# Hyperparameters are fitted to about this many distinct points at most, since each step
-# of the fit is cubic in them. The posterior uses them all.
-_MOST_FITTED = 512
 MAX_POINTS = 10_000
+# Readings beyond a gap of this many ranges of the rest may be mishaps, and so may those
+# this many robust standard deviations from what the others predict.
+_GAP, _SURPRISE = 1.5, 5
+# The least share of the places tried whose readings are ordinary, if mishaps differ.
+_ORDINARY_SHARE = 0.65
+# Wild values that are commoner than this outside any bad region are not mishaps, but
+# part of what the GP must average, as visits without a sale are.
+_COMMON = 0.25
+# A failed trial is taken to have returned this many ranges less than the worst reading.
+_FAILURE = 0.25
 
 
 def check_size(distinct: int) -> None:
@@ -37,77 +43,133 @@ def check_size(distinct: int) -> None:
         )
 
 
-def standardiser(y: Tensor) -> tuple[Tensor, Tensor]:
-    """The outcomes' mean and standard deviation, the latter 1 if they are constant."""
-    return y.mean(), y.std() if y.min() < y.max() else y.new_ones(())
+class Fit(NamedTuple):
+    """One account of the data, and minus its log probability."""
+
+    is_ordinary: np.ndarray
+    ordinary: OrdinaryFit
+    mishaps: Mishaps | None
+    loss: float
 
 
-@dataclass(frozen=True)
-class MaternProcess:
-    """The default prior, once fitted."""
+def _sizes_loss(data: Observations, is_ordinary: np.ndarray) -> float:
+    """Minus the log density of mishaps' distances from the ordinary readings.
 
-    features: Encoding
-    found: Hyperparameters
-    mean: TrendMean
-
-    def variance(self, Z: Tensor) -> Tensor:
-        return Z.new_tensor(self.found.scale)
-
-    def covariance(self, Z: Tensor, others: Tensor) -> Tensor:
-        lengths = self.found.lengths
-        return self.found.scale * matern(torch.cdist(Z / lengths, others / lengths))[0]
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A GP of `(y - centre) / scale`; `noise` is that of each reading."""
-
-    centre: Tensor
-    scale: Tensor
-    process: MaternProcess
-    noise: Tensor
+    Their logarithms scatter about a common value, which may be anything. A point that
+    always gives the same value repeats it as exactly as the GP could have it do.
+    """
+    wild = ~is_ordinary & ~np.isnan(data.y)
+    if not wild.any():
+        return 0.0
+    y = data.y[is_ordinary]
+    fresh = np.isin(row_keys(data.U[wild]), row_keys(data.U[is_ordinary]))
+    fresh[group_rows(np.c_[data.U, data.y][wild])[0]] = True
+    logs = np.log(abs(data.y[wild] - np.median(y)).clip(1e-3 * np.ptp(y)))
+    variance = 0.25 / fresh.sum() + logs[fresh].var() + 0.1
+    # `2 pi e variance` is what a normal spreads over, and the common value spans 10.
+    scatter = (fresh.sum() - 1) * math.log(2 * math.pi * math.e * variance)
+    return logs.sum() + math.log(10) + (scatter + (~fresh).sum() * math.log(EXACT)) / 2
 
 
-def fit_outcomes(
-    Z: Tensor, y: Tensor, known: Tensor, encoding: Encoding, direction: float
-) -> Fitted:
-    """Fit to the features of points, their readings, and any known noise variances."""
-    prior, lone = default_prior(encoding, direction), lone_loss(Z, direction * y)
-    centre, scale = standardiser(y[~lone])
-    y, known = (y - centre) / scale, known / scale**2
-    distinct, group = unique_rows(Z)
-    share = min(1, _MOST_FITTED / len(distinct))
-    used = ~lone & ((group * share) % 1 < share)
-    found = fit_hyperparameters(Z[used], y[used], prior, known[used])
-    noise = known.nan_to_num(found.noise).clamp_min(NOISE_FLOOR)
-    mean = TrendMean(prior.dome.to(Z), found.trend)
-    if lone.any():
-        plain = MaternProcess(Encoding(Z.shape[-1], {}, {}), found, mean)
-        others = ExactPosterior(plain, Z[~lone], y[~lone], noise[~lone])
-        depth = y[lone].mean() - others.moments(Z[lone][0]).mean[0]
-        mean = TrendMean(mean.dome, found.trend, Z[lone][0], depth)
-    return Fitted(centre, scale, MaternProcess(encoding, found, mean), noise)
-
-
-class Observations(NamedTuple):
-    """One metric's readings, in the user's units."""
-
-    U: np.ndarray
-    """The `n x d` unit coordinates of their points."""
-    y: np.ndarray
-    variance: np.ndarray
-    """Their noise variances, NaN where they are to be inferred."""
-    encoding: Encoding
-    direction: float = 0.0
-    """1 if larger readings are better, -1 if smaller ones are, else 0."""
-
-
-def fit_posterior(data: Observations) -> ExactPosterior:
-    """The default model's posterior."""
-    U, y, known = map(torch.from_numpy, data[:3])
-    Z = data.encoding(U)
-    fit = fit_outcomes(Z, y, known, data.encoding, data.direction)
-    units = fit.centre.item(), fit.scale.item()
-    return ExactPosterior(
-        fit.process, Z, (y - fit.centre) / fit.scale, fit.noise, *units
+def _account(data: Observations, is_ordinary: np.ndarray, prior: Prior) -> Fit:
+    """A fit whose loss does not yet say where the mishaps fell."""
+    ordinary = OrdinaryFit(data.only(is_ordinary), prior)
+    return Fit(
+        is_ordinary, ordinary, None, ordinary.loss + _sizes_loss(data, is_ordinary)
     )
+
+
+def _located(data: Observations, fit: Fit) -> Fit:
+    if fit.is_ordinary.all():
+        return fit
+    y, values = data.y[fit.is_ordinary], data.y[~fit.is_ordinary]
+    worst = (data.direction * y).min() - _FAILURE * (np.ptp(y) or 4)
+    mishaps = Mishaps(
+        data, ~fit.is_ordinary, np.nan_to_num(values, nan=data.direction * worst)
+    )
+    if mishaps.scattered > _COMMON * len(data.y) + np.isnan(values).sum() + 2:
+        return fit._replace(loss=math.inf)
+    return fit._replace(mishaps=mishaps, loss=fit.loss - mishaps.log_evidence)
+
+
+def _within_gaps(data: Observations, among: np.ndarray) -> Iterator[np.ndarray]:
+    """The readings above each of the two widest gaps, on the bad side or on either."""
+    sems = np.sqrt(np.nan_to_num(data.variance))
+    for sign in [data.direction] if data.direction else [1, -1]:
+        y = sign * data.y
+        levels = np.unique(y[among])[::-1]
+        ratios = -np.diff(levels)[1:] / (levels[0] - levels[1:-1])
+        # The fewer the readings above a gap, the likelier it is to be there by chance.
+        strength = np.log(ratios / _GAP) * np.arange(1, len(ratios) + 1)
+        for cut in np.argsort(-strength)[:2]:
+            if strength[cut] > 1:
+                yield among & (y + 4 * sems >= levels[cut + 1])
+
+
+def _unsurprising(fit: Fit) -> np.ndarray:
+    surprise = fit.ordinary.surprise()
+    limit = _SURPRISE * max(1.5 * np.median(abs(surprise)), 0.5)
+    kept = fit.is_ordinary.copy()
+    kept[kept] = (-surprise if fit.ordinary.data.direction else abs(surprise)) < limit
+    return kept
+
+
+def _gain(fit: Fit, rival: Fit) -> float:
+    """How much more probable `rival` makes the data, in nats.
+
+    An exact repeat is as probable as the floor on the noise allows, and that floor
+    shrinks with the readings' range. What that gains does not count.
+    """
+    before, after = fit.ordinary, rival.ordinary
+    exact = (after.pooled.readings - 1) @ (
+        after.pooled.scatter + after.pooled.stated < EXACT
+    )
+    shrinkage = math.log(np.ptp(before.data.y) / np.ptp(after.data.y))
+    return fit.loss - rival.loss - exact * shrinkage
+
+
+def _is_plausible(data: Observations, kept: np.ndarray, prior: Prior) -> bool:
+    """Mishaps take up few of the places tried, or are much alike, as penalties are.
+
+    Without that, a run that has converged could call all its early trials mishaps.
+    """
+    read = ~np.isnan(data.y)
+    rest = data.y[read & ~kept]
+    if len(np.unique(data.y[kept])) < 2 or not len(rest):
+        return False
+    if np.ptp(rest) < 0.2 * abs(rest - np.median(data.y[kept])).min():
+        return True
+    rows = read.nonzero()[0][thinned(read.sum(), 300)]
+    weights = place_weights(
+        data.encoding.features(data.U[rows]), data.encoding.dim, prior
+    )
+    return weights @ kept[rows] > _ORDINARY_SHARE * weights.sum()
+
+
+def fit_model(data: Observations, prior: Prior | None = None) -> Fit:
+    """The most probable account that the proposals lead to."""
+    prior = prior or Prior()
+    best = _located(data, _account(data, ~np.isnan(data.y), prior))
+    seen = {best.is_ordinary.tobytes()}
+    for _ in range(3):
+        before = best
+        for proposal in (*_within_gaps(data, best.is_ordinary), _unsurprising(best)):
+            if proposal.tobytes() not in seen and _is_plausible(data, proposal, prior):
+                seen.add(proposal.tobytes())
+                rival = _account(data, proposal, prior)
+                # Locating the mishaps costs time, and can only lower the gain.
+                if (
+                    _gain(best, rival) > 1
+                    and _gain(best, rival := _located(data, rival)) > 0
+                ):
+                    best = rival
+        if best is before:
+            break
+    return best
+
+
+def fit_posterior(data: Observations, prior: Prior | None = None) -> DefaultPosterior:
+    """The default model's posterior."""
+    fit = fit_model(data, prior)
+    latent = fit.ordinary.latent()
+    return DefaultPosterior(latent.posterior(), Reading(latent.scale, fit.mishaps))

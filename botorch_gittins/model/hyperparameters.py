@@ -1,157 +1,235 @@
-"""Maximum a posteriori hyperparameters of a stationary GP, on plain tensors.
+r"""The most probable settings of the default GP, given pooled readings.
 
-The gradient is analytic and repeats enter through their sufficient statistics, so a fit
-takes milliseconds. It starts from the prior's mode and depends on the data alone.
+Notation: `z` is the warped readings, `g` the warp's slope at each, and
+
+    K = scale matern + trend + diag(roughness + noise)
+    noise = (stated + share * additive) g^2 + (share or 1) warped
+
+The loss is minus the log posterior density, in the units of the readings:
+
+    (z' K^-1 z + log det K) / 2 - sum(log g) + the scatter of repeats + the prior
+
+With `a = K^-1 z` and `W = K^-1 - a a'`, its derivative in any setting is
+`sum(W * dK) / 2 + a' dz` plus that of the explicit terms. The search starts from the
+prior's mode, so the same data always give the same result.
 """
 
 from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from threadpoolctl import ThreadpoolController
-from torch import Tensor
 
-from botorch_gittins.model.mean import trend_basis
-from botorch_gittins.utils.rows import unique_rows
+from botorch_gittins.model.encoding import Encoding
+from botorch_gittins.model.observations import Pooled
+from botorch_gittins.model.prior import Prior
+from botorch_gittins.model.process import Trend, matern, trend_basis
+from botorch_gittins.model.warp import Reference, bent
 
-# Maps scaled distance r to the correlation k(r) and to -k'(r) / r.
-Profile = Callable[[Tensor], tuple[Tensor, Tensor]]
-# The least noise variance, as a share of the outcomes' variance.
-NOISE_FLOOR = 1e-6
-
-
+# The least noise variance of a standardised reading.
+JITTER = 1e-8
+# Repeats count as scattering by at least this variance, in the units of `u`. Were the
+# floor on the warped scale, exact repeats of the best point would pull the edge onto
+# it.
+EXACT = 1e-11
+# The degrees of freedom of the noises' priors, whose tails must reach exact readings.
+_FREEDOM = 4
 _thread_pools = cache(ThreadpoolController)
 # The limit on threads is process-wide, so two fits must not set and restore it at once.
 _one_fit = threading.Lock()
 
 
-def matern(distance: Tensor) -> tuple[Tensor, Tensor]:
-    """The profile of the Matern 5/2 kernel."""
-    r = distance * math.sqrt(5)
-    decay = torch.exp(-r)
-    linear = decay.addcmul(r, decay)
-    return linear.addcmul(r.square_(), decay, value=1 / 3), linear.mul_(5 / 3)
+class Settings(NamedTuple):
+    """All but `lengths` and `bend` are variances. `additive` is in the units of `u`."""
+
+    lengths: np.ndarray
+    scale: float
+    roughness: float
+    additive: float
+    warped: float
+    bend: float
+
+    def noise(self, data: Pooled, slope: np.ndarray) -> np.ndarray:
+        """The noise variance of each warped, pooled reading."""
+        own = (data.stated + data.share * self.additive) * slope**2
+        return (
+            own
+            + np.where(data.share, data.share, 1 / data.readings) * self.warped
+            + JITTER
+        )
+
+    def each(self, slope: np.ndarray) -> np.ndarray:
+        """The inferred noise variance of one pull, in the units of `u`."""
+        return self.additive + self.warped / slope**2 + EXACT
 
 
-@dataclass(frozen=True)
-class Prior:
-    """Log-normal priors, each a mode and a log-scale spread, for standardised outcomes.
+class Solved(NamedTuple):
+    """The GP's equations at some settings."""
 
-    The log length scales share one deviation, of spread `common_spread`, besides their
-    own. The coefficients of `trend_basis` have normal priors.
+    slope: np.ndarray
+    noise: np.ndarray
+    correlation: np.ndarray
+    steepness: np.ndarray
+    inverse: np.ndarray
+    a: np.ndarray
+    loss: float
+    """Minus the log density of the pooled readings."""
+
+
+class Objective:
+    """The loss as a function of `[log lengths, log variances, bend]`.
+
+    Args:
+        data: Readings from 0, the worst, to 1, the best.
+        reference: What sets the standardisation.
+        encoding: What kind each column is.
+        prior: The prior.
+        trend: The prior of the trend.
+        bend: The prior mean of the bend, or None to hold it at 0.
     """
 
-    lengths: Tensor
-    length_spread: float
-    common_spread: float
-    scale: float
-    scale_spread: float
-    noise: float
-    noise_spread: float
-    dome: Tensor
-    trend: tuple[float, float]
-    trend_spread: tuple[float, float]
-    profile: Profile = matern
-    least_noise: float = NOISE_FLOOR
+    def __init__(
+        self,
+        data: Pooled,
+        reference: Reference,
+        encoding: Encoding,
+        prior: Prior,
+        trend: Trend,
+        bend: float | None,
+    ) -> None:
+        self.data, self.reference, self.source = data, reference, encoding.source
+        self.dim = d = encoding.dim
+        basis = trend_basis(*map(torch.from_numpy, (data.Z, trend.dome))).numpy()
+        self.prior_mean = basis @ trend.means
+        self.trend_covariance = (basis * trend.spreads**2) @ basis.T
+        self.repeats = np.where(data.share, data.readings - 1, 0)
+        self.is_discrete = bool(encoding.spacing.all())
+        self.same = (cdist(data.Z, data.Z) == 0) * float(self.is_discrete)
+        variances = [
+            prior.variance(encoding),
+            prior.roughness,
+            prior.noise * bent(data.y, 0, reference).unit ** 2,
+            # Stated noise is believed unless the readings contradict it.
+            prior.warped_noise if data.share.any() else 1e-6,
+        ]
+        self.mode = np.r_[np.log(prior.lengths(encoding)), np.log(variances), bend or 0]
+        spreads = [
+            prior.scale_spread,
+            prior.roughness_spread,
+            *[prior.noise_spread] * 2,
+        ]
+        self.spreads = np.r_[[prior.length_spread] * d, spreads, prior.bend_spread]
+        covariance = np.diag(self.spreads**2)
+        covariance[:d, :d] += prior.common_spread**2
+        self.precision = np.linalg.inv(covariance)
+        self.precision[d + 2 : d + 4] = 0
+        ranges = [*[(0.02, 1e3)] * d, (1e-3, 1e3), (1e-6, 10), (1e-22, 10), (1e-14, 10)]
+        self.limits = np.r_[np.log(ranges), [(0, 0) if bend is None else (-4, 22)]]
 
+    def settings(self, x: np.ndarray) -> Settings:
+        scale, roughness, additive, warped = np.exp(x[self.dim : -1]).tolist()
+        lengths = np.exp(x[: self.dim])
+        return Settings(
+            lengths, scale, roughness * self.is_discrete, additive, warped, x[-1]
+        )
 
-@dataclass(frozen=True)
-class Hyperparameters:
-    """A fitted GP's settings; `scale` and `noise` are variances."""
+    def _prior(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        offset, noises = x - self.mode, slice(self.dim + 2, -1)
+        gradient = self.precision @ offset
+        value = offset @ gradient / 2
+        room = _FREEDOM * self.spreads[noises] ** 2
+        gradient[noises] = (
+            (_FREEDOM + 1) * offset[noises] / (room + offset[noises] ** 2)
+        )
+        return value + (_FREEDOM + 1) / 2 * np.log1p(
+            offset[noises] ** 2 / room
+        ).sum(), gradient
 
-    lengths: Tensor
-    scale: float
-    noise: float
-    trend: Tensor
+    def solve(self, found: Settings) -> Solved:
+        z, slope, *_ = bent(self.data.y, found.bend, self.reference)
+        Z = self.data.Z / found.lengths[self.source]
+        correlation, steepness = matern(cdist(Z, Z))
+        K = (
+            found.scale * correlation
+            + self.trend_covariance
+            + found.roughness * self.same
+        )
+        noise = found.noise(self.data, slope)
+        K.flat[:: len(K) + 1] += noise
+        factor = dpotrf(K, lower=True)[0]
+        lower = dpotri(factor, lower=True)[0]
+        inverse = lower + lower.T
+        inverse.flat[:: len(K) + 1] /= 2
+        a = inverse @ (residual := z - self.prior_mean)
+        loss = a @ residual / 2 + np.log(factor.diagonal() / slope).sum()
+        return Solved(slope, noise, correlation, steepness, inverse, a, loss)
 
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        data, found = self.data, self.settings(x)
+        slope, _, correlation, steepness, inverse, a, value = self.solve(found)
+        W, Z = inverse - a[:, None] * a, (data.Z - 0.5) / found.lengths[self.source]
+        each = found.each(slope)
+        value += (
+            self.repeats * np.log(each) + data.scatter / each + data.misfit
+        ).sum() / 2
+        by_each = (self.repeats - data.scatter / each) / each / 2
 
-def fit_hyperparameters(
-    X: Tensor, y: Tensor, prior: Prior, known_noise: Tensor | None = None
-) -> Hyperparameters:
-    """Fit to `n x d` inputs in the unit cube and `n` standardised outcomes.
+        M, by_noise = W * steepness, W.diagonal() / 2
+        by_feature = found.scale * (Z * (Z * M.sum(-1)[:, None] - M @ Z)).sum(0)
+        by_log_slope = (
+            2 * by_noise * (data.stated + data.share * found.additive) * slope**2
+            - 2 * by_each * found.warped / slope**2
+            - 1
+        )
+        # The warp is cheap, so its own derivatives are differences.
+        up, down = (bent(data.y, found.bend + h, self.reference) for h in (2e-3, -2e-3))
+        shares = np.where(data.share, data.share, 1 / data.readings)
+        gradient = np.empty_like(x)
+        gradient[: self.dim] = np.bincount(self.source, by_feature)
+        gradient[self.dim :] = (
+            found.scale * np.vdot(W, correlation) / 2,
+            found.roughness * np.vdot(W, self.same) / 2,
+            found.additive * (by_noise @ (data.share * slope**2) + by_each.sum()),
+            found.warped * (by_noise @ shares + by_each @ slope**-2),
+            (a @ (up.z - down.z) + by_log_slope @ np.log(up.slope / down.slope)) / 4e-3,
+        )
+        penalty, pull = self._prior(x)
+        return value + penalty, gradient + pull
 
-    `known_noise` holds the readings' noise variances, NaN where one is to be inferred.
-    """
-    X, y = X.double(), y.double()
-    known = (
-        torch.full_like(y, math.nan) if known_noise is None else known_noise.double()
-    )
-    inferred = known.isnan()
-    weight = 1 / known.nan_to_num(1.0).clamp_min(NOISE_FLOOR)
-    rows, group = unique_rows(torch.cat([X, inferred[:, None]], -1))
-    X, free = rows[:, :-1] - 0.5, rows[:, -1]
-    basis = trend_basis(rows[:, :-1], prior.dome)
-    precision = torch.zeros_like(free).index_add(0, group, weight)
-    means = torch.zeros_like(free).index_add(0, group, weight * y) / precision
-    scatter = (y - means[group])[inferred].square().sum().item()
-    repeats = (inferred.sum() - free.sum()).item()
-    fixed, shared = (1 - free) / precision, free / precision
-    targets = torch.column_stack([means - basis @ y.new_tensor(prior.trend), basis])
-    trend_precision = np.diag(np.power(prior.trend_spread, -2.0))
+    def minimise(self, noise_of: Settings | None = None) -> tuple[Settings, float]:
+        """The best settings and their loss; or, given some, the best noise for them."""
+        start, limits = self.mode, self.limits
+        if noise_of is not None:
+            start = np.r_[
+                np.log([*noise_of.lengths, *np.maximum(noise_of[1:5], 1e-22)]),
+                noise_of.bend,
+            ]
+            limits = np.c_[start, start]
+            limits[self.dim + 2 : -1] = self.limits[self.dim + 2 : -1]
+        # Steps are taken in units that give the loss a curvature near 1.
+        units = np.minimum(self.spreads, math.sqrt(12 / len(self.data.y)))
+        units[self.dim + 2 : -1] = 1.5
 
-    d = X.shape[-1]
-    mode = np.log([*prior.lengths.tolist(), prior.scale, prior.noise])
-    spreads = [prior.length_spread] * d + [prior.scale_spread, prior.noise_spread]
-    covariance = np.diag(np.square(spreads))
-    covariance[:d, :d] += prior.common_spread**2
-    prior_precision = np.linalg.inv(covariance)
-    # Steps are taken in units that give the prior a curvature near 1.
-    units = np.minimum(spreads, 1)
-    shift = np.zeros(2)
+        def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self(start + steps * units)
+            return value, gradient * units
 
-    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        nonlocal shift
-        offset = steps * units
-        values = np.exp(mode + offset)
-        scale, noise = values[d:].tolist()
-        Z = X / torch.from_numpy(values[:d]).to(X)
-        correlation, slope = prior.profile(torch.cdist(Z, Z))
-        K = correlation * scale
-        K.diagonal().add_(fixed.add(shared, alpha=noise))
-        factor = torch.linalg.cholesky(K)
-        inverse = torch.cholesky_inverse(factor)
-        solved = inverse @ targets
-        gram = (targets.T @ solved).cpu().numpy()
-        # The trend has a closed-form optimum.
-        shift = np.linalg.solve(gram[1:, 1:] + trend_precision, gram[0, 1:])
-        mix = np.array([1, *-shift])
-        alpha = solved @ torch.from_numpy(mix).to(X)
-        W = inverse.addr_(alpha, alpha, alpha=-1)
-        M = W * slope
-        by_length = 2 * scale * (Z * (Z * M.sum(-1, keepdim=True) - M @ Z)).sum(0)
-        by_scale = scale * (W * correlation).sum().item()
-        by_noise = noise * W.diagonal().dot(shared).item() + repeats - scatter / noise
-        pull = prior_precision @ offset
-        value = gram[0] @ mix + 2 * factor.diagonal().log().sum().item()
-        value += repeats * math.log(noise) + scatter / noise + offset @ pull
-        gradient = np.array([*by_length.tolist(), by_scale, by_noise]) / 2 + pull
-        return value / 2, gradient * units
-
-    limits = np.log([*[(0.025, 1e3)] * d, (1e-3, 1e3), (prior.least_noise, 1e2)])
-    # SciPy's BLAS threads would spin against torch's, making the fit many times slower.
-    with (
-        _one_fit,
-        torch.inference_mode(),
-        _thread_pools().limit(limits=1, user_api="blas"),
-    ):
-        steps = minimize(
-            loss,
-            np.zeros(d + 2),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=(limits - mode[:, None]) / units[:, None],
-            options={"gtol": 0.02, "ftol": 1e-5, "maxiter": 100},
-        ).x
-        loss(steps)
-    values = np.exp(mode + steps * units)
-    scale, noise = values[d:].tolist()
-    return Hyperparameters(
-        y.new_tensor(values[:d]), scale, noise, y.new_tensor(prior.trend + shift)
-    )
+        # SciPy's BLAS threads would spin against torch's, and make the fit far slower.
+        with _one_fit, _thread_pools().limit(limits=1, user_api="blas"):
+            end = minimize(
+                loss,
+                np.zeros(len(units)),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=(limits - start[:, None]) / units[:, None],
+                options={"gtol": 0.08, "ftol": 1e-5, "maxiter": 100},
+            )
+        return self.settings(start + end.x * units), end.fun

@@ -1,38 +1,26 @@
-"""What every model gives: a belief about one outcome at any points.
-
-Points are `... x d`. Their moments are `... x members`, where an ensemble has several
-members and any other model one.
-"""
+"""What every model gives: a belief about one outcome at any `... x d` points."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-
-class Moments(NamedTuple):
-    """The mean and variance of an outcome's true value, and the noise of a reading."""
-
-    mean: Tensor
-    variance: Tensor
-    noise_variance: Tensor
-    cross: Tensor | None = None
-    """The covariance with `p` other points, in a last dimension."""
+from botorch_gittins.model.belief import Belief
 
 
 class Posterior(ABC):
-    """A joint Gaussian belief about one outcome, in the user's units."""
+    """A joint belief about one outcome, in the user's units."""
 
     batch_dims = 0
     """The number of dimensions along which a batched model holds independent models."""
 
     @abstractmethod
-    def moments(self, X: Tensor, others: Tensor | None = None) -> Moments:
-        """The moments at `X`, and jointly with `p x d` other points."""
+    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
+        """The belief at `X`, and jointly with `p x d` other points."""
 
     def each(self, points: Tensor) -> Tensor:
         """Shape `n x d` points so that each meets every model of a batch."""
@@ -40,7 +28,10 @@ class Posterior(ABC):
 
 
 class WeightedSum(Posterior):
-    """`offset` plus a weighted sum of independent outcomes."""
+    """`offset` plus a weighted sum of independent outcomes.
+
+    A sum of several is taken to be Gaussian, with the right mean and variance.
+    """
 
     def __init__(
         self, terms: Sequence[tuple[float, Posterior]], offset: float = 0.0
@@ -48,13 +39,28 @@ class WeightedSum(Posterior):
         self.terms, self.offset = terms, offset
         self.batch_dims = max(term.batch_dims for _, term in terms)
 
-    def moments(self, X: Tensor, others: Tensor | None = None) -> Moments:
-        total: list = [self.offset, 0, 0, None if others is None else 0]
+    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
+        if len(self.terms) == 1:
+            return self.terms[0][1].at(X, others).times(self.terms[0][0], self.offset)
+        parts = []
         for weight, term in self.terms:
-            for k, moment in enumerate(term.moments(X, others)):
-                if moment is not None:
-                    total[k] = total[k] + moment * (weight**2 if k else weight)
-        return Moments(*total)
+            belief = term.at(X, others)
+            plain = belief.unwarped()
+            if belief.curvature and others is not None and plain.cross is not None:
+                plain = plain._replace(cross=plain.cross * term.at(others).slope.T)
+            parts.append(plain.times(weight))
+        sums: Any = [
+            None if column[0] is None else sum(column)
+            for column in zip(*(part[:5] for part in parts), strict=True)
+        ]
+        total = Belief(*sums).times(1, self.offset)
+        if not (chances := [part.chance for part in parts if part.chance is not None]):
+            return total
+        # The metrics of one trial tend to go wrong together.
+        chance = torch.stack(chances).amax(0)
+        toll = sum(part.toll for part in parts)
+        drop = (sum(part.charge for part in parts) - toll) / chance.clamp_min(1e-30)
+        return total._replace(chance=chance, drop=drop, toll=toll)
 
 
 class Anticipated:
@@ -81,16 +87,16 @@ class Anticipated:
         if self._pending is not None and pulls is not None:
             self._root = self._pending_root(self._pending, pulls)
 
-    def _joint(self, X: Tensor) -> Moments:
-        moments = self._posterior.moments(X, self._pending)
+    def _joint(self, X: Tensor) -> Belief:
+        belief = self._posterior.at(X, self._pending)
         if self._noise is None:
-            return moments
-        return moments._replace(noise_variance=moments.mean.new_tensor(self._noise))
+            return belief
+        return belief._replace(noise_variance=self._noise / belief.slope**2)
 
     @torch.no_grad()
     def _pending_root(self, pending: Tensor, pulls: Tensor) -> Tensor:
         """A square root of the pseudo-inverse of the pending readings' covariance."""
-        mean, _, noise, cross = self._joint(self._posterior.each(pending))
+        mean, _, noise, cross, *_ = self._joint(self._posterior.each(pending))
         assert cross is not None
         noise = noise.expand_as(mean).movedim(0, -1) / pulls.to(mean)
         values, vectors = torch.linalg.eigh(cross.movedim(0, -2) + noise.diag_embed())
@@ -98,9 +104,12 @@ class Anticipated:
         kept = values > values[..., -1:].abs() * torch.finfo(values.dtype).eps ** 0.7
         return vectors * torch.where(kept, values.rsqrt(), 0).unsqueeze(-2)
 
-    def moments(self, X: Tensor) -> Moments:
-        mean, variance, noise, cross = self._joint(X)
-        if cross is not None:
-            white = torch.einsum("...p,...pq->...q", cross, self._root)
-            variance = variance - white.square().sum(-1)
-        return Moments(mean, variance.clamp_min(0), noise)
+    def at(self, X: Tensor) -> Belief:
+        belief = self._joint(X)
+        if belief.cross is None:
+            return belief._replace(variance=belief.variance.clamp_min(0))
+        white = torch.einsum("...p,...pq->...q", belief.cross, self._root)
+        variance = (belief.variance - white.square().sum(-1)).clamp_min(0)
+        # On a warped scale, the expected outcome would move with the variance.
+        mean = belief.mean + belief.curvature / 2 * (belief.variance - variance)
+        return belief._replace(mean=mean, variance=variance, cross=None)

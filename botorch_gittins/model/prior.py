@@ -1,33 +1,98 @@
-"""The prior of the strategies' GP, tuned on the development half of the benchmarks."""
+"""The default model's prior, tuned on the development half by `benchmarks.tune`."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
-import torch
+import numpy as np
 
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.hyperparameters import Prior
+from botorch_gittins.model.process import Trend
 
 
-def default_prior(encoding: Encoding, direction: float) -> Prior:
-    """`direction` is 1 if larger outcomes are better, -1 if smaller are, else 0."""
-    spacing = torch.from_numpy(encoding.spacing[encoding.source])
-    fine = (spacing < 0.1).to(spacing)
-    return Prior(
-        # Neighbouring levels stay correlated however few there are.
-        lengths=(0.16 + 1.2 * spacing) * math.sqrt(encoding.dim),
-        # A few trials say little about which parameters matter, and a run that wrongly
-        # rules one out never tests it again. They say more about overall smoothness.
-        length_spread=0.3,
-        common_spread=0.6,
-        scale=0.8,
-        scale_spread=1.0,
-        noise=0.04,
-        noise_spread=1.7,
-        dome=fine / fine.sum().clamp_min(1).sqrt(),
-        # Trials crowd where results are good, and users centre the box on what they
-        # believe in: untried places, and the corners most, are presumed to be worse.
-        trend=(-0.5 * direction, 0.3 * direction),
-        trend_spread=(0.7, 0.25),
-    )
+def _discrete(encoding: Encoding) -> float:
+    return (encoding.spacing >= 0.1).mean()
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Outcomes are warped and standardised, and signed so that larger is better.
+
+    A positive quantity has a mode, and the spread of its logarithm. A name that ends in
+    `_by_dim` is a slope in `log(dimensions / 4)`, `_by_count` in `log(places / 15)`,
+    and `_by_discrete` in the share of columns that have few values.
+    """
+
+    # Neighbouring levels stay correlated however few there are.
+    length: float = 0.1
+    length_by_dim: float = -0.064
+    length_by_spacing: float = 0.8
+    length_by_category: float = 0.82
+    # A few trials say little about which parameters matter, and a run that wrongly
+    # rules one out never tests it again. They say more about overall smoothness.
+    length_spread: float = 0.32
+    common_spread: float = 0.53
+    scale: float = 1.4
+    scale_by_dim: float = -0.23
+    scale_by_discrete: float = -0.16
+    scale_spread: float = 0.96
+    # A few readings understate the outcomes' spread, so variances are widened by this
+    # over the number of separate places read.
+    doubt: float = 3.3
+    doubt_by_dim: float = -0.38
+    # Distances over the root of the dimensions: within which points are one place, and
+    # within which places count less in the outcomes' spread.
+    place: float = 0.02
+    crowding: float = 0.038
+    # Noise that is constant in the user's units, and noise that is so after the warp.
+    noise: float = 0.011
+    warped_noise: float = 0.0058
+    noise_spread: float = 1.8
+    # What a point of a discrete space shares with none of its neighbours.
+    roughness: float = 0.0091
+    roughness_spread: float = 1.2
+    # Trials crowd where results are good, so untried places are presumed to be worse,
+    # and the corners most.
+    level: float = -0.24
+    level_by_dim: float = -0.5
+    level_by_count: float = -0.047
+    level_by_discrete: float = 0.21
+    level_spread: float = 0.7
+    dome: float = 0.39
+    coarse_dome: float = 0.54
+    dome_spread: float = 0.17
+    tilt_spread: float = 0.31
+    effect_spread: float = 0.086
+    # Bad results tend to be further from the middle than good ones.
+    bend: float = 0.19
+    bend_spread: float = 0.99
+
+    def lengths(self, encoding: Encoding) -> np.ndarray:
+        """The mode of each column's length scale."""
+        base = self.length * (encoding.dim / 4) ** self.length_by_dim
+        gaps = self.length_by_spacing * encoding.spacing
+        gaps[list(encoding.categories)] = self.length_by_category
+        return (base + gaps) * math.sqrt(encoding.dim)
+
+    def variance(self, encoding: Encoding) -> float:
+        """The mode of the kernel's scale."""
+        discrete = math.exp(self.scale_by_discrete * _discrete(encoding))
+        return self.scale * (encoding.dim / 4) ** self.scale_by_dim * discrete
+
+    def widening(self, encoding: Encoding, places: float) -> float:
+        return 1 + self.doubt * (encoding.dim / 4) ** self.doubt_by_dim / places
+
+    def trend(self, encoding: Encoding, places: float, directed: bool) -> Trend:
+        """The prior of the trend, given how many places have been tried."""
+        level = self.level + self.level_by_dim * math.log(encoding.dim / 4)
+        level += self.level_by_count * math.log(
+            places / 15
+        ) + self.level_by_discrete * _discrete(encoding)
+        ordered = ~np.isin(encoding.source, list(encoding.categories))
+        slopes = np.where(ordered, self.tilt_spread, self.effect_spread)
+        means = np.r_[directed * level, directed * self.dome, 0 * slopes]
+        gaps = encoding.spacing[encoding.source]
+        dome = np.where(gaps < 0.1, 1, self.coarse_dome * (gaps < 1))
+        dome /= math.sqrt(max(1, (gaps < 1).sum()))
+        return Trend(means, np.r_[self.level_spread, self.dome_spread, slopes], dome)

@@ -20,8 +20,11 @@ from gpytorch.means import ConstantMean
 from linear_operator import to_dense
 from torch import Tensor
 
+from botorch_gittins.model.default import DefaultPosterior
 from botorch_gittins.model.encoding import EncodeInputs
 from botorch_gittins.model.exact import ExactPosterior
+from botorch_gittins.model.gp import DefaultOutcome
+from botorch_gittins.model.posterior import Posterior, WeightedSum
 
 # Transforms that map each point to one point, whatever the others are.
 _POINTWISE = (
@@ -54,6 +57,7 @@ def is_plain(model: Model) -> bool:
         and likelihood.noise.ndim == 1
         and (
             outcome is None
+            or type(outcome) is DefaultOutcome
             or (type(outcome) is Standardize and outcome._outputs is None)
         )
         and all(map(_is_plain_part, model.modules()))
@@ -87,8 +91,13 @@ class Snapshot:
         constant = type(model.mean_module) is ConstantMean
         self._mean = model.mean_module(Z[:1]).detach().clone() if constant else None
         outcome = getattr(model, "outcome_transform", None)
-        units = () if outcome is None else (outcome.means.item(), outcome.stdvs.item())
-        self.posterior = ExactPosterior(self, Z, y, model.likelihood.noise, *units)
+        exact = ExactPosterior(self, Z, y, model.likelihood.noise)
+        self.posterior: Posterior = exact
+        if isinstance(outcome, DefaultOutcome):
+            self.posterior = DefaultPosterior(exact, outcome.reading)
+        elif outcome is not None:
+            units = [(outcome.stdvs.item(), exact)], outcome.means.item()
+            self.posterior = WeightedSum(*units)
 
     def features(self, X: Tensor) -> Tensor:
         return self._model.transform_inputs(X)

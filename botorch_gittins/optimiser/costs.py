@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.fitting import Observations, fit_posterior
+from botorch_gittins.model.fitting import fit_posterior
+from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior
 from botorch_gittins.optimiser.errors import InputError
 from botorch_gittins.optimiser.history import History, Status
@@ -47,15 +48,19 @@ class Costs:
         logs = np.log(paid[rows].clip(least) / history.pulls[rows])
         encoding = Encoding.of(history.space)
         return fit_posterior(
-            Observations(history.U[rows], logs, logs * np.nan, encoding)
+            Observations(
+                history.U[rows], logs, logs * np.nan, np.ones_like(logs), encoding
+            )
         )
 
     def expected(self, U: Tensor) -> Tensor:
         """The expected cost of one pull at `n x d` unit coordinates."""
         if self._log_cost is None:
             return U.new_ones(len(U))
-        mean, variance, noise, _ = self._log_cost.moments(U)
-        return (mean + (variance + noise) / 2).exp()[:, 0]
+        belief = self._log_cost.at(U)
+        return (
+            belief.expected + belief.total_variance(noisy=True).clamp_max(4) / 2
+        ).exp()
 
     def spent(self, planned: Tensor) -> float:
         """The total once running and `planned` trials have been paid for.

@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from botorch_gittins.model.default import DefaultPosterior
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.exact import ExactPosterior
-from botorch_gittins.model.fitting import Observations, fit_posterior
+from botorch_gittins.model.fitting import fit_posterior
+from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior, WeightedSum
 from botorch_gittins.optimiser.costs import Costs
 from botorch_gittins.optimiser.errors import InputError, NotEnoughDataError
@@ -39,7 +40,9 @@ class Evidence:
         history = self.history
         for metric in self.goal.metrics:
             means = history.readings(metric)[0]
-            for row in (np.isinf(means) & history.counted).nonzero()[0]:
+            # Infinitely bad is a failure, but nothing can be infinitely good.
+            best = np.sign(self.goal.objective.get(metric, np.nan)) * np.inf
+            for row in ((means == best) & history.counted).nonzero()[0]:
                 raise InputError(
                     f"Trial {history.trials[row].number} reports "
                     f"{metric}={means[row]}. Attach a finite value, or fail the trial."
@@ -47,9 +50,42 @@ class Evidence:
             history.check_reported(f"The goal names {metric!r}", metric, _PATIENCE)
 
     @cached_property
+    def failed(self) -> np.ndarray:
+        """Which trials ended without a usable result, a fact that is itself learnt.
+
+        They failed, were abandoned, gave NaN or infinity for a metric of the goal, or
+        were completed without the objective once it had begun to be reported.
+        """
+        history, needed = self.history, self.goal.metrics
+        completed = history.status == Status.COMPLETED
+        is_read = np.any(
+            [np.isfinite(history.readings(m)[0]) for m in self.goal.objective], 0
+        )
+        begun = is_read.cumsum() > 0
+        failed = np.isin(history.status, [Status.FAILED, Status.ABANDONED])
+        whole = np.all([np.isfinite(history.readings(m)[0]) for m in needed], 0)
+        for row in (completed & ~whole).nonzero()[0]:
+            readings = history.trials[row].readings
+            stated = [readings[m].mean for m in needed if m in readings]
+            missing = not is_read[row] and (begun[row] or not readings)
+            failed[row] = missing or not all(map(math.isfinite, stated))
+        return failed & history.in_reach
+
+    def has_read(self, metric: str) -> np.ndarray:
+        """Which trials give the model of `metric` a reading."""
+        rows = self.history.has_read(metric)
+        return rows & ~self.failed if metric in self.goal.objective else rows
+
+    @cached_property
     def has_result(self) -> np.ndarray:
         """Which trials have read a metric of the objective."""
-        return np.any([self.history.has_read(m) for m in self.goal.objective], 0)
+        return np.any([self.has_read(m) for m in self.goal.objective], 0)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics that can be modelled."""
+        names = {metric for trial in self.history.trials for metric in trial.readings}
+        return sorted(metric for metric in names if self.has_read(metric).any())
 
     @cached_property
     def tried(self) -> np.ndarray:
@@ -60,12 +96,12 @@ class Evidence:
     @cached_property
     def result_count(self) -> int:
         """How many readings the least read metric of the objective has."""
-        return min(self.history.has_read(m).sum() for m in self.goal.objective)
+        return min(self.has_read(m).sum() for m in self.goal.objective)
 
     @cached_property
     def is_ready(self) -> bool:
         """Whether every metric of the goal has a model, and every limit a value."""
-        return all(self.history.has_read(m).any() for m in self.goal.metrics) and all(
+        return all(self.has_read(m).any() for m in self.goal.metrics) and all(
             math.isfinite(self._bound(limit)) for limit in self.goal.limits
         )
 
@@ -79,12 +115,13 @@ class Evidence:
             )
 
     def observations(self, metric: str) -> Observations:
-        rows = self.history.has_read(metric)
-        means, variances = self.history.readings(metric)[:, rows]
+        history, read = self.history, self.has_read(metric)
         direction = float(np.sign(self.goal.objective.get(metric, 0)))
-        return Observations(
-            self.history.U[rows], means, variances, self.encoding, direction
+        means, variances = np.where(read, history.readings(metric), np.nan)
+        everything = Observations(
+            history.U, means, variances, history.pulls, self.encoding, direction
         )
+        return everything.only(read | self.failed if direction else read)
 
     def posterior(self, metric: str) -> Posterior:
         if metric not in self._posteriors:
@@ -95,15 +132,13 @@ class Evidence:
 
     def without(self, metric: str, U: torch.Tensor) -> Posterior:
         """The posterior had the points `U` not been read."""
-        if isinstance(posterior := self.posterior(metric), ExactPosterior):
+        if isinstance(posterior := self.posterior(metric), DefaultPosterior):
             return posterior.without(U)
         assert self._fit is not None
         data = self.observations(metric)
-        kept = ~np.isin(row_keys(data.U), row_keys(U.numpy()))
-        rest = data._replace(
-            U=data.U[kept], y=data.y[kept], variance=data.variance[kept]
+        return self._fit(
+            metric, data.only(~np.isin(row_keys(data.U), row_keys(U.numpy())))
         )
-        return self._fit(metric, rest)
 
     def costs(self, metric: str | None) -> Costs:
         if metric not in self._costs:
@@ -135,7 +170,7 @@ class Evidence:
             )
         if history.in_reach[rows[0]]:
             point = torch.from_numpy(history.U[rows[0]])
-            level = self._sum(limit.weights).moments(point[None]).mean.mean().item()
+            level = self._sum(limit.weights).at(point[None]).expected.item()
         else:
             sums = sum(
                 w * history.readings(m)[0, rows] for m, w in limit.weights.items()

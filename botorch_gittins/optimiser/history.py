@@ -24,6 +24,8 @@ class Status(IntEnum):
     """Ended early, so its readings are not final."""
     FAILED = 3
     ABANDONED = 4
+    STALE = 5
+    """Never run, so it says nothing about its point."""
 
     @property
     def is_refunded(self) -> bool:
@@ -85,12 +87,6 @@ class History:
     def has_read(self, metric: str) -> np.ndarray:
         """Which trials give the model a reading of `metric`."""
         return np.isfinite(self.readings(metric)[0]) & self.counted & self.in_reach
-
-    @property
-    def metrics(self) -> list[str]:
-        """The metrics that can be modelled."""
-        names = {metric for trial in self.trials for metric in trial.readings}
-        return sorted(metric for metric in names if self.has_read(metric).any())
 
     def check_reported(self, need: str, metric: str, patience: int) -> None:
         """Raise if `patience` trials have ended with results, and none has `metric`."""

@@ -72,7 +72,7 @@ class Optimiser:
         seed = int(self.rule.seed or 0)
         return Step(space, self.evidence, seed, self.rule.noise_variance, X)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def suggest(
         self,
         count: int = 1,
@@ -119,12 +119,12 @@ class Optimiser:
                 return None
             x, _ = step.best(step.score(index), step.planned[:0])
         u = step.unit(x[None])
-        moments = step.outcomes.reward.moments(u)
-        mean = moments.mean.mean().item()
+        belief = step.outcomes.reward.at(u)
+        mean = belief.expected.item()
         return x, {
             "mean": mean,
-            "bonus": index(u, moments).item() - mean,
-            "noise_variance": moments.noise_variance.mean().item(),
+            "bonus": index(u, belief).item() - mean,
+            "noise_variance": belief.unwarped().noise_variance.mean().item(),
         }
 
     def _point(self, step: Step, x: np.ndarray) -> dict[str, Any]:
@@ -134,7 +134,7 @@ class Optimiser:
         same = same[space.contains(same)] if len(same) else same
         return space.decode(same[0] if len(same) else x)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def score(
         self,
         points: Sequence[Point],
@@ -147,7 +147,7 @@ class Optimiser:
         U = step.unit(step.space.encode(points))
         return step.score(self.rule.index(step))(U).tolist()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(
         self,
         metric: str,
@@ -168,11 +168,8 @@ class Optimiser:
         posterior = (
             evidence.without(metric, U) if held_out else evidence.posterior(metric)
         )
-        mean, variance, noise, _ = posterior.moments(U)
-        total = (variance.clamp_min(0) + noisy * noise).mean(-1) + mean.var(
-            -1, correction=0
-        )
-        return torch.stack([mean.mean(-1), total]).numpy()
+        belief = posterior.at(U)
+        return torch.stack([belief.expected, belief.total_variance(noisy)]).numpy()
 
     def arms_left(self) -> int | None:
         """How many more pulls `suggest` can give in the latest context, if few."""
@@ -181,7 +178,7 @@ class Optimiser:
             return None
         return int((~np.isin(step.space.keys(grid), step.space.keys(step.taken))).sum())
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def recommend(self, context: Point | None = None) -> tuple[Trial, dict[str, Any]]:
         """The trial whose arm has the best posterior mean, and that arm in `context`.
 
@@ -214,7 +211,7 @@ class Optimiser:
             "trials, or loosen them."
         )
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def should_stop(self, context: Point | None = None) -> StopDecision:
         """Whether a `Pandora` rule should stop, in `context` or else the latest one."""
         assert isinstance(self.rule, Pandora)

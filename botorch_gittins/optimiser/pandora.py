@@ -80,7 +80,7 @@ class Pandora(Rule):
     def index(self, step: Step) -> Index:
         cost = step.evidence.costs(self.cost_metric).expected
         rate = self.price or self._exchange_rate(step)
-        return lambda U, moments: pandora(moments, rate * cost(U))
+        return lambda U, belief: pandora(belief, rate * cost(U))
 
     def _exchange_rate(self, step: Step) -> float:
         """What a unit of cost is worth, in the objective's units, under a budget.
@@ -90,17 +90,17 @@ class Pandora(Rule):
         less. Other powers of their number did no better.
         """
         cost, outcomes = step.evidence.costs(self.cost_metric).expected, step.outcomes
-        leader = outcomes.reward.moments(step.unit(step.ranking[0][:1]))
-        best = leader.mean.mean().item()
+        leader = outcomes.reward.at(step.unit(step.ranking[0][:1]))
+        best = leader.expected.item()
 
         def log_ratio(U: Tensor) -> Tensor:
             feasible = torch.special.log_ndtr(-outcomes.risk(U))
-            return log_gain(outcomes.reward.moments(U), best) + feasible - cost(U).log()
+            return log_gain(outcomes.reward.at(U), best) + feasible - cost(U).log()
 
         x, value = step.best(log_ratio, self.avoided(step), rounds=1)
         each = cost(step.unit(x[None])).item()
         # When no gain is in sight, the rate is tiny but still in the reward's scale.
-        scale = (leader.variance + leader.noise_variance).mean().sqrt().item()
+        scale = leader.total_variance(noisy=True).sqrt().item()
         return max(math.exp(value), 1e-26 * scale / each) / max(
             self._left(step) / each, 1
         )
@@ -124,7 +124,9 @@ class Pandora(Rule):
         if margin == math.inf:
             return StopDecision(False, margin, "No trial has a feasible result yet.")
         readings = (evidence.observations(m).y for m in evidence.goal.objective)
-        needed = trusted_after(len(step.space.inputs), any(map(np.ptp, readings)))
+        needed = trusted_after(
+            len(step.space.inputs), any(np.nanmin(y) < np.nanmax(y) for y in readings)
+        )
         if step.space.grid is not None:
             needed = min(needed, len(step.space.grid) - len(step.dropped))
         return decide(margin, len(evidence.tried), needed)

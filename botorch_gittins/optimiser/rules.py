@@ -53,4 +53,4 @@ class Gittins(Rule, RewardOptions):
 
     def index(self, step: Step) -> Index:
         horizon = self.horizon(step.spent)
-        return lambda X, moments: gittins(moments, self.discount, horizon)
+        return lambda X, belief: gittins(belief, self.discount, horizon)

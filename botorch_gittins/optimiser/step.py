@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from botorch_gittins.acquisition.outcomes import Index, Outcomes
@@ -71,9 +72,9 @@ class Step:
 
     @cached_property
     def dropped(self) -> np.ndarray:
-        """Points that were abandoned, or ended with no result, and have none."""
+        """Points that were abandoned or stopped, and have no result."""
         history, space = self.evidence.history, self.space
-        ended = ~np.isin(history.status, [Status.RUNNING, Status.FAILED])
+        ended = np.isin(history.status, [Status.ABANDONED, Status.STOPPED])
         X = history.X[ended & history.in_reach & ~self.evidence.has_result]
         return (
             X[~np.isin(space.keys(X), space.keys(self.evidence.tried))] if len(X) else X
@@ -81,18 +82,18 @@ class Step:
 
     @cached_property
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct points that are running or dropped, and their pulls."""
+        """The distinct points that are running or planned, and their pulls."""
         history = self.evidence.history
         rows = (history.status == Status.RUNNING) & history.in_reach
-        X = np.vstack([history.X[rows], self.planned, self.dropped])
+        X = np.vstack([history.X[rows], self.planned])
         pulls = np.r_[history.pulls[rows], np.ones(len(X) - rows.sum())]
         first, group = group_rows(X)
         return X[first], np.bincount(group, pulls)
 
     @property
     def taken(self) -> np.ndarray:
-        """The points that have been read, or soon will be."""
-        return np.vstack([self.evidence.tried, self.pending[0]])
+        """The points that have been read or dropped, or soon will be."""
+        return np.vstack([self.evidence.tried, self.dropped, self.pending[0]])
 
     def unit(self, X: np.ndarray) -> Tensor:
         return torch.from_numpy(self.space.unit(X))
@@ -138,13 +139,21 @@ class Step:
         )
 
     def design_point(self) -> tuple[np.ndarray, bool]:
-        """The next point of the initial design, and whether a new one was found."""
-        space, grid = self.space, self.space.grid
+        """The next point of the initial design, and whether a new one was found.
+
+        Of a few candidates, it is the furthest from every point so far.
+        """
+        space, history, rng = self.space, self.evidence.history, self.rng()
+        X = design(space, self.seed, self._position)
+        before = np.vstack([history.X[history.in_reach], self.planned])
+        if len(before) and len(X):
+            Z = [self.evidence.encoding.features(space.unit(x)) for x in (X, before)]
+            X = X[np.argsort(-cdist(*Z).min(-1), kind="stable")]
         spare = (
-            sample(space, 256, self.rng())
-            if grid is None
-            else self.rng().permutation(grid)
+            sample(space, 256, rng)
+            if space.grid is None
+            else rng.permutation(space.grid)
         )
-        X = nonempty(np.vstack([design(space, self.seed, self._position), spare]))
+        X = nonempty(np.vstack([X, spare]))
         is_new = ~np.isin(space.keys(X), space.keys(self.taken))
         return X[is_new.argmax()], bool(is_new.any())

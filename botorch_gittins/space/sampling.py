@@ -41,13 +41,19 @@ def sample(space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def design(space: Space, seed: int, position: int) -> np.ndarray:
-    """A few initial points, from `position` on: the centre, then a Sobol sequence."""
+    """Candidates for an initial point: first the centre, then Sobol points."""
     sobol = torch.quasirandom.SobolEngine(len(space.columns), True, seed)
-    U = sobol.fast_forward(position).draw(16, dtype=torch.float64).numpy()
+    U = sobol.fast_forward(16 * position).draw(16, dtype=torch.float64).numpy()
+    ordered = [p.ordered for p in space.columns]
+    # Every trial counts, and the edges of a box are the likeliest to be poor. So the
+    # design starts near the centre, the nearer the more ways there are to go wrong, and
+    # widens.
+    reach = min(1, 0.55 * len(space.inputs) ** -0.25 + position / 20)
+    U = np.where(ordered, 0.5 + (U - 0.5) * reach, U)
     X = _spread(space, U, np.random.default_rng([seed, position]))
     if position:
         return X
-    centre = np.where([p.ordered for p in space.columns], 0.5, U[:1])
+    centre = np.where(ordered, 0.5, U[:1])
     return np.concatenate([space.nearest(space.quantiles(centre)), X])
 
 

@@ -41,7 +41,7 @@ def maximise(
         starts: Points to include, the most promising first.
         rng: The source of randomness.
         avoid: Points not to return.
-        rounds: How many times to look around the best points so far.
+        rounds: The most times to look around the best points so far.
     """
     banned = space.keys(avoid) if avoid is not None and len(avoid) else None
 
@@ -57,15 +57,18 @@ def maximise(
     near = around(space, starts[:2], 128, rng) if len(starts) else starts
     X = nonempty(np.concatenate([starts, sample(space, 256, rng), near]))
     values = values_at(X)
+    finite = np.sort(values[np.isfinite(values)])
+    spread = finite[-1] - finite[-1 - len(finite) // 10] if len(finite) else 0.0
     # A negligible gain is no reason to leave a point already tried.
-    if len(finite := values[np.isfinite(values)]):
-        values[: len(starts)] += 1e-8 * (finite.max() - np.median(finite))
+    values[: len(starts)] += 1e-8 * spread
     for _ in range(3 + len(space.free) // 3 if rounds is None else rounds):
         best = np.unique(-values, return_index=True)[1][:_KEPT]
         X, values = X[best], values[best]
         more = np.concatenate([around(space, X, 96, rng), _uphill(score, space, X)])
         if len(more):
             X, values = np.concatenate([X, more]), np.r_[values, values_at(more)]
+        if values.max() <= values[0] + 2e-3 * spread:
+            break
     return X[values.argmax()], values.max()
 
 

@@ -16,13 +16,14 @@ from botorch.models import (
     SingleTaskGP,
     SingleTaskVariationalGP,
 )
-from botorch.models.transforms import Log
+from botorch.models.transforms import Bilog
 from botorch.models.transforms.input import AppendFeatures, InputPerturbation
 from botorch.models.transforms.outcome import StratifiedStandardize
 from botorch.optim import optimize_acqf, optimize_acqf_discrete, optimize_acqf_mixed
 from botorch.utils.transforms import is_ensemble
 
 from botorch_gittins import GittinsAcquisition, gaussian_index, pandora_index
+from botorch_gittins.model.gp import DefaultOutcome
 
 BOUNDS = torch.tensor([[0.0, 0.0], [1.0, 1.0]], dtype=torch.float64)
 SEARCH = {"num_restarts": 2, "raw_samples": 32, "options": {"seed": 0}}
@@ -54,10 +55,8 @@ def by_the_book(acquisition, X, pending):
         covariance = covariance - column * column.mT / total[..., None, None]
     mean, variance, noise = latent.mean[..., 0], covariance[..., 0, 0], noise[..., 0]
     if isinstance(acquisition, GittinsAcquisition):
-        index = gaussian_index(mean, variance, noise, discount=0.95)
-    else:
-        index = pandora_index(mean, variance**2 / (variance + noise), 0.01)
-    return index.mean(-1) if is_ensemble(model) else index
+        return gaussian_index(mean, variance, noise, discount=0.95)
+    return pandora_index(mean, variance**2 / (variance + noise), 0.01)
 
 
 @pytest.mark.parametrize("rows", [[], [0, 1, 1]])
@@ -65,6 +64,10 @@ def test_equals_the_index_of_the_posterior(
     make_model, make_acquisition, data, points, rows
 ):
     model = make_model(*data)
+    if is_ensemble(model) or isinstance(
+        getattr(model, "outcome_transform", None), DefaultOutcome
+    ):
+        pytest.skip("not Gaussian; see test_beliefs.py")
     pending = points[rows, 0] * 0.9
     acquisition = make_acquisition(
         model, posterior_transform=transform_for(model), X_pending=pending
@@ -230,9 +233,9 @@ def test_bad_input_is_named(make_acquisition, data, options, error, message):
         make_acquisition(SingleTaskGP(*data), **options)
 
 
-def test_a_posterior_that_is_not_gaussian_is_refused(make_acquisition, data):
-    with pytest.raises(UnsupportedError, match="Log"):
-        make_acquisition(SingleTaskGP(data[0], data[1].exp(), outcome_transform=Log()))
+def test_a_posterior_of_unknown_form_is_refused(make_acquisition, data):
+    with pytest.raises(UnsupportedError, match="Bilog"):
+        make_acquisition(SingleTaskGP(*data, outcome_transform=Bilog()))
 
 
 @pytest.mark.parametrize("kind", [InputPerturbation, AppendFeatures])

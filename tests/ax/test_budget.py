@@ -48,8 +48,8 @@ def test_running_trials_count_and_refunded_ones_do_not(lab):
     assert run.note(run.ask()[0])["horizon"] == 20
 
 
-def test_an_abandoned_arm_is_avoided_and_a_failed_one_is_not(lab):
-    run = lab(gittins_strategy(budget=50, seed=0), {"x": (0, 4)})
+def test_an_abandoned_arm_is_avoided_and_a_failed_one_is_tried_again(lab):
+    run = lab(gittins_strategy(budget=500, seed=0), {"x": (0, 4)})
     run.attach(lambda x: float(x), [{"x": x} for x in range(4)])
     index, point = run.ask()
     run.client.mark_trial_failed(index)

@@ -7,7 +7,7 @@ from dask.distributed import LocalCluster
 from benchmarks.optimization.campaign import Campaign
 from benchmarks.optimization.client import client_for, run_client
 from benchmarks.optimization.costs import BUDGET, cost_run
-from benchmarks.optimization.ours import RULES, Loop, our_run
+from benchmarks.optimization.ours import RULES, Loop
 from benchmarks.optimization.peers import peer_run
 from benchmarks.optimization.suite import DEVELOPMENT, PROBLEMS, REPORTING
 from benchmarks.runner import run_jobs
@@ -47,15 +47,16 @@ def test_the_halves_share_no_source():
 def test_no_point_beats_the_stated_best(name):
     campaign = Campaign(name, 1)
     X = np.random.default_rng(0).random((500, len(campaign.parameters)))
-    truths = [
-        campaign._truth(dict(zip(campaign.parameters, x, strict=True))) for x in X
-    ]
+    truths = [campaign.truth(dict(zip(campaign.parameters, x, strict=True))) for x in X]
     allowed = [y for y, beyond in truths if beyond <= 0 or not campaign.problem.trouble]
     assert max(allowed) <= campaign.best + 1e-6 * campaign.sd
 
 
 def test_every_rule_opens_alike_and_improves():
-    curves = [our_run("demo", method, 0)["curve"] for method in RULES]
+    curves = [
+        Loop(Campaign("demo", 0), rule(budget=30)).finish()["curve"]
+        for rule in RULES.values()
+    ]
     assert len({tuple(curve) for curve in curves}) > len(curves) / 2
     assert sum(c[-1] - c[-2] for c in curves) < sum(c[0] for c in curves)
 
