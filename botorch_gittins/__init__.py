@@ -11,7 +11,7 @@ from botorch_gittins.index.table import IndexTable, gaussian_index
 _LAZY = {
     "GittinsAcquisition": "acquisition.gittins",
     "PandoraAcquisition": "acquisition.pandora",
-    "StopDecision": "acquisition.stopping",
+    "StopDecision": "utils.decision",
     "bernoulli_index": "index.bernoulli_table",
     "fit_gp": "model.gp",
     "should_stop": "acquisition.stopping",
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
     from botorch_gittins import bandits
     from botorch_gittins.acquisition.gittins import GittinsAcquisition
     from botorch_gittins.acquisition.pandora import PandoraAcquisition
-    from botorch_gittins.acquisition.stopping import StopDecision, should_stop
+    from botorch_gittins.acquisition.stopping import should_stop
     from botorch_gittins.index.bernoulli import solve_bernoulli
     from botorch_gittins.index.bernoulli_table import bernoulli_index
     from botorch_gittins.model.gp import fit_gp
+    from botorch_gittins.utils.decision import StopDecision
 else:
 
     def __getattr__(name: str) -> Any:

@@ -114,7 +114,7 @@ def against(losses: dict[str, Tensor], rival: str) -> list[Row]:
 def compare(
     arms: int, alpha: float, beta: float, batch: int, batches: int, runs: int = 1000
 ) -> list[Row]:
-    prior = BetaBelief(arms, alpha=alpha, beta=beta)
+    prior = BetaBelief(arms, alpha=alpha, beta=beta, learn=False)
     rates = prior.replicate(runs).sample(np.random.default_rng(11))
     horizon = rates.new_full((runs, 1), batch * batches)
     play = partial(replay, prior=prior, rates=rates, horizon=horizon, batch=batch)

@@ -20,10 +20,10 @@ from botorch_gittins import bandits
 
 PULLS, BLOCK, TUNING_SEED = 500, 1000, 1000
 PROBLEMS: dict[str, bandits.Belief] = {
-    "10 Bernoulli arms": bandits.BetaBelief(10),
-    "10 Gaussian arms": bandits.GaussianBelief(10),
+    "10 Bernoulli arms": bandits.BetaBelief(10, learn=False),
+    "10 Gaussian arms": bandits.GaussianBelief(10, learn=False),
     "5 arms of unequal noise": bandits.GaussianBelief(
-        5, noise_variance=[sd**2 for sd in (0.1, 0.25, 1, 4, 10)]
+        5, noise_variance=[sd**2 for sd in (0.1, 0.25, 1, 4, 10)], learn=False
     ),
 }
 FIXED = {

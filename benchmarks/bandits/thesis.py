@@ -34,8 +34,19 @@ class RefittedBelief(GaussianBelief):
     It takes one reward at a time, with unit noise.
     """
 
+    posterior = (*GaussianBelief.posterior, "_mean", "_variance")
+
+    @property
+    def mean(self) -> Tensor:
+        return self._mean
+
+    @property
+    def variance(self) -> Tensor:
+        return self._variance
+
     def __init__(self, points: Tensor) -> None:
-        super().__init__(len(points))
+        super().__init__(len(points), learn=False)
+        self._mean, self._variance = 0 * self.pulls, 0 * self.pulls + 1
         self.models = [process(points, scale) for scale in CANDIDATE_SCALES]
         self.evidence = points.new_zeros(len(self.models), 1)
 
@@ -52,13 +63,13 @@ class RefittedBelief(GaussianBelief):
         likeliest = self.evidence.argmax(0)
         return torch.stack(values)[likeliest, torch.arange(len(likeliest))]
 
-    def _condition(self, weights: Tensor, totals: Tensor) -> None:
+    def _condition(self, pulls: Tensor, totals: Tensor) -> None:
         scores = []
         for model in self.models:
-            spread = 1 + (model.variance * weights).sum(-1)
-            error = (totals - model.mean * weights).sum(-1)
+            spread = 1 + (model.variance * pulls).sum(-1)
+            error = (totals - model.mean * pulls).sum(-1)
             scores.append(-(error**2 / spread + spread.log()) / 2)
-            model.record(weights, totals)
+            model.record(pulls, totals)
         self.evidence = self.evidence + torch.stack(scores)
         self._mean = self._fitted([model.mean for model in self.models])
         self._variance = self._fitted([model.variance for model in self.models])
@@ -81,7 +92,10 @@ def bandit_contest(
     arms: int, length_scale: float, runs: int = RUNS
 ) -> dict[str, bandits.Simulation]:
     truth = process(torch.arange(arms).double(), length_scale)
-    gittins, independent = bandits.Gittins(discount=0.99), GaussianBelief(arms)
+    gittins, independent = (
+        bandits.Gittins(discount=0.99),
+        GaussianBelief(arms, learn=False),
+    )
     constants = (1.0, 1.5) if arms == 10 else (0.2, 0.5)
     players: Players = {
         "Correlated Gittins": (gittins, truth),
@@ -89,7 +103,10 @@ def bandit_contest(
         **{f"UCB (c = {c})": (bandits.UCB(c), independent) for c in constants},
         "Thompson": (bandits.Thompson(), independent),
         # Under a flat prior, the posterior mean is the thesis's running average.
-        "0.1-greedy": (bandits.EpsilonGreedy(0.1), GaussianBelief(arms, variance=1e12)),
+        "0.1-greedy": (
+            bandits.EpsilonGreedy(0.1),
+            GaussianBelief(arms, variance=1e12, learn=False),
+        ),
     }
     return contest(players, truth, 300, 0.99, runs)
 

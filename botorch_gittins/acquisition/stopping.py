@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 
@@ -13,18 +11,7 @@ from botorch_gittins.space.parameters import Range
 from botorch_gittins.space.search import maximise
 from botorch_gittins.space.space import Space
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
-
-
-class StopDecision(NamedTuple):
-    """Whether to stop; it is true exactly when `stop` is."""
-
-    stop: bool
-    margin: float
-    """The best index less the incumbent's mean, in the objective's units."""
-    reason: str
-
-    def __bool__(self) -> bool:
-        return self.stop
+from botorch_gittins.utils.decision import StopDecision
 
 
 def trusted_after(dim: int, varied: bool) -> int:

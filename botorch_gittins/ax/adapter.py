@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from ax.adapter.observation_utils import unwrap_observation_data
 from ax.adapter.torch import TorchAdapter
 from ax.core.arm import Arm
@@ -25,6 +24,7 @@ from botorch_gittins.ax.base import (
     Request,
     StrategyAdapter,
     ax_errors,
+    observation_data,
     refuse,
 )
 from botorch_gittins.ax.generator import IndexGenerator
@@ -81,7 +81,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         if "mean" in figures[-1]:
             moments = [optimiser.predict(metric, points) for metric in goal.metrics]
             extras["model_predictions"] = unwrap_observation_data(
-                _data(goal.metrics, moments)
+                observation_data(goal.metrics, moments)
             )
         return Batch(points, list(counts.values()), figures, extras)
 
@@ -91,14 +91,12 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
     def predictions(
         self, points: Sequence[ObservationFeatures], noisy: bool, held_out: bool
     ) -> list[ObservationData]:
-        if not self.outcomes:
-            raise NotImplementedError("No trial has reported a result yet.")
         backfill = self.experiment.search_space.backfill_values()
         values = [{**backfill, **point.parameters} for point in points]
         moments = [
             self.optimiser.predict(m, values, noisy, held_out) for m in self.outcomes
         ]
-        return _data(self.outcomes, moments)
+        return observation_data(self.outcomes, moments)
 
     def model_best_point(
         self,
@@ -140,14 +138,6 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         points = [batch[0].parameters for batch in batches]
         with ax_errors():
             return self._asked(request).score(points, request.context, request.planned)
-
-
-def _data(metrics: list[str], moments: list[np.ndarray]) -> list[ObservationData]:
-    """From each metric's `2 x n` means and variances."""
-    return [
-        ObservationData(metrics, means, np.diag(variances))
-        for means, variances in np.array(moments).transpose(2, 1, 0)
-    ]
 
 
 class GittinsAdapter(IndexAdapter):

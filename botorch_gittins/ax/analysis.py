@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from html import escape
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -16,6 +17,7 @@ from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_gittins.ax.goal import read_goal, reported_sign
+from botorch_gittins.ax.registration import IndexGenerators
 from botorch_gittins.ax.trials import MARK, read_trials
 
 
@@ -120,3 +122,65 @@ class ExplorationBonusPlot(_TrialPlot):
                 x=trials, y=table["index"], name="Mean and bonus", fill="tonexty"
             ),
         ]
+
+
+class ABTestReport(Analysis):
+    """The `report` of a `bandit_strategy`: each arm's lift, and whether to stop."""
+
+    def validate_applicable_state(
+        self,
+        experiment: Experiment | None = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> str | None:
+        if experiment is not None and generation_strategy is not None:
+            spec = generation_strategy.current_node.generator_specs[0]
+            if (
+                spec.generator_enum is IndexGenerators.BANDIT
+                and not experiment.lookup_data().empty
+            ):
+                return None
+        return "This analysis needs a trial of a `bandit_strategy` that has results."
+
+    def compute(
+        self,
+        experiment: Experiment | None = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> PlotlyAnalysisCard:
+        if experiment is None or generation_strategy is None:
+            raise ValueError("`experiment` is None; use `client.compute_analyses`.")
+        fitted: Any = generation_strategy.fit(experiment)
+        test = fitted.latest()
+        table, control = test.report(), test.label(test.control)
+        labels = [
+            f"{escape(arm)}<br>{chance:.0%} best, {pulls:,} pulls"
+            for arm, chance, pulls in zip(
+                table.index, table.chance_best, table.pulls, strict=True
+            )
+        ]
+        errors = {
+            "array": table.lift_high - table.lift,
+            "arrayminus": table.lift - table.lift_low,
+        }
+        figure = go.Figure(
+            go.Scatter(
+                x=table.lift, y=labels, error_x=errors, mode="markers", marker_size=10
+            )
+        )
+        figure.add_vline(0, line_dash="dot")
+        figure.update_layout(
+            xaxis_title=f"Lift over {escape(control)}, with its 95% interval",
+            yaxis={"type": "category", "autorange": "reversed"},
+        )
+        subtitle = (
+            f"{test.should_stop().reason} The gain over an even split is "
+            f"{table.gain.sum():,.4g} so far."
+        )
+        return create_plotly_analysis_card(
+            type(self).__name__,
+            "A/B test",
+            escape(subtitle, quote=False),
+            table.reset_index(),
+            figure,
+        )

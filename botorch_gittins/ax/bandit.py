@@ -2,51 +2,33 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ax.exceptions.core import DataRequiredError, UnsupportedError
+from ax.core.data import Data
+from ax.core.observation import ObservationData, ObservationFeatures
+from ax.exceptions.core import UnsupportedError
 from ax.generators.base import Generator
 
-from botorch_gittins.ax.base import Batch, Request, StrategyAdapter
-from botorch_gittins.ax.beliefs import Result, binary_belief, gaussian_belief
-from botorch_gittins.ax.goal import reported_sign
+from botorch_gittins.ax.abtest import ABTest
+from botorch_gittins.ax.base import Batch, Request, StrategyAdapter, observation_data
+from botorch_gittins.ax.beliefs import objective_belief, read_results
 from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.ax.space import read_space
-from botorch_gittins.bandits import Belief, Gittins, batch_weights
-from botorch_gittins.optimiser.context import in_context
+from botorch_gittins.ax.trials import read_trials
+from botorch_gittins.bandits import Gittins, batch_weights
 from botorch_gittins.optimiser.history import History, Status
-from botorch_gittins.space.sampling import nonempty
-from botorch_gittins.space.space import Point, Space
-
-MAX_ARMS = 100_000
-# Without a prior, this many arms are tried to find the outcomes' scale.
-_OPENING_ARMS = 5
+from botorch_gittins.space.space import Point
 
 
 class BanditGenerator(Generator):
     """Holds the options of a `bandit_strategy`."""
 
-    can_predict = can_model_in_sample = False
+    can_predict = can_model_in_sample = True
 
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
-
-
-def _list_arms(space: Space) -> np.ndarray:
-    if space.size == math.inf:
-        endless = {n: p for n, p in space.parameters.items() if p.count == math.inf}
-        raise UnsupportedError(
-            f"`bandit_strategy` needs a finite set of arms, and cannot list {endless}. "
-            "Use choice parameters, or `gittins_strategy`."
-        )
-    if space.size > MAX_ARMS:
-        raise UnsupportedError(
-            f"The search space has {space.size:,} arms, and `bandit_strategy` takes at "
-            f"most {MAX_ARMS:,}. Use `gittins_strategy`, which learns across arms."
-        )
-    return nonempty(space.listed())
 
 
 class BanditAdapter(StrategyAdapter):
@@ -54,119 +36,108 @@ class BanditAdapter(StrategyAdapter):
 
     options_class = BanditOptions
 
-    def _evidence(self, request: Request) -> tuple[Space, np.ndarray, Belief, int]:
-        """The space, its arms, the belief, and the samples that a pull stands for."""
+    def test(self, request: Request) -> ABTest:
         if request.search_space or request.config:
             raise UnsupportedError(
                 "`gen` takes no `search_space` or `optimization_config` with this "
                 "strategy. Set them on the experiment."
             )
-        if self.goal.limits:
-            raise UnsupportedError(
-                "`bandit_strategy` does not support outcome constraints; got "
-                f"{self.goal.limits}. Use `gittins_strategy`, which does."
-            )
-        whole = read_space(self.experiment.search_space)
-        space = in_context(History(whole, self.trials), request.context)
-        arms, trials = _list_arms(space), [*self.trials, *request.planned]
-        positions = {key: i for i, key in enumerate(space.keys(arms).tolist())}
-        keys = space.keys(space.encode([trial.point for trial in trials])).tolist()
-        played = [
-            (positions[k], t)
-            for k, t in zip(keys, trials, strict=True)
-            if k in positions
-        ]
-        rows, results = [], []
-        for row, trial in played:
-            if trial.status != Status.RUNNING and (reward := self.goal.reward(trial)):
-                rows.append(row)
-                results.append(Result(trial.number, trial.pulls, *reward))
-        build = binary_belief if self.options.outcome == "binary" else gaussian_belief
-        belief = build(len(arms), rows, results, self.options, self.goal)
-        # A pull that reports the mean of many samples weighs as that many.
-        pulls = max(1, sum(result.pulls for result in results))
-        samples = max(1, round(belief.pulls.sum().item() / pulls))
-        for row, trial in played:
-            if trial.status == Status.RUNNING:
-                belief.add_pending(row, samples * trial.pulls)
-        return space, arms, belief, samples
+        space, control = (
+            read_space(self.experiment.search_space),
+            self.experiment.status_quo,
+        )
+        trials = [*self.trials, *request.planned]
+        return ABTest(
+            space,
+            trials,
+            self.goal,
+            self.options,
+            request.context,
+            None if control is None else control.parameters,
+        )
+
+    def latest(self, context: Point | None = None) -> ABTest:
+        """The test in `context`, or else in the latest one."""
+        history = History(read_space(self.experiment.search_space), self.trials)
+        return self.test(Request(context or history.context))
 
     def batch(self, n: int, request: Request) -> Batch:
-        space, arms, belief, samples = self._evidence(request)
-        options, trials = self.options, [*self.trials, *request.planned]
-        options.check_room(trials)
-        horizon = options.horizon(
-            sum(t.pulls for t in trials if not t.status.is_refunded)
-        )
-        rng = np.random.default_rng([options.seed, sum(t.pulls for t in trials)])
-        opening = min(len(arms), _OPENING_ARMS) if options.needs_scale else 0
-        if (belief.pulls > 0).sum() < opening:
-            counts = self._opening(belief, n, rng)
-            notes: list[dict[str, Any]] = [{"horizon": horizon}]
-        else:
-            if horizon is None:
-                policy = Gittins(
-                    discount=min(options.discount ** (1 / samples), 1 - 1e-9)
-                )
-            else:
-                policy = Gittins(
-                    horizon=belief.clock.item() + min(samples * horizon, 1e9)
-                )
-            counts = self._allocate(belief, policy, n, samples, rng)
-            notes = self._explain(belief, policy, counts, horizon)
-        points = [space.decode(x) for x in arms[counts > 0]]
-        return Batch(points, counts[counts > 0].astype(int).tolist(), notes)
-
-    def _opening(
-        self, belief: Belief, size: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Equal shares, with any remainder going to the least pulled arms."""
-        load = (belief.pulls + belief.pending).numpy()
-        share, extra = divmod(size, len(load))
-        return share + (np.argsort(np.argsort(load + rng.random(len(load)))) < extra)
-
-    def _allocate(
-        self,
-        belief: Belief,
-        policy: Gittins,
-        size: int,
-        samples: int,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        if size == 1:
-            return np.bincount(
-                [policy.choose(belief, seed=rng)], minlength=len(belief.arms)
+        test, options = self.test(request), self.options
+        options.check_room(test.trials)
+        belief, horizon = test.belief, options.horizon(test.spent)
+        rng = np.random.default_rng([options.seed, sum(t.pulls for t in test.trials)])
+        if horizon is None:
+            policy = Gittins(
+                discount=min(options.discount ** (1 / test.samples), 1 - 1e-9)
             )
-        shares = batch_weights(
-            belief,
-            samples * size,
-            discount=policy.discount,
-            horizon=policy.horizon,
+        else:
+            policy = Gittins(
+                horizon=belief.clock.item() + min(test.samples * horizon, 1e9)
+            )
+        among = test.allowed(request.among)
+        floor = dict.fromkeys(among, options.floor or 0.0)
+        floor[test.control] = max(options.floor or 0.0, options.control_floor or 0.0)
+        if n == 1:
+            arm, chance = policy.assign(belief, seed=rng, among=among, floor=floor)
+            counts = np.bincount([arm], minlength=len(belief.arms))
+            shares = chance * counts
+        else:
+            future: Any = {"discount": policy.discount, "horizon": policy.horizon}
+            weights = batch_weights(
+                belief, test.samples * n, among=among, floor=floor, **future
+            )
+            # Systematic rounding keeps both the total and each arm's expected share.
+            edges = weights.cumsum(0).numpy() / weights.cumsum(0)[-1].item()
+            counts = np.diff(
+                np.floor(edges * n + rng.uniform(1e-9, 1 - 1e-9)), prepend=0
+            ).astype(int)
+            shares = counts / n
+        ahead, chosen = belief.anticipate(belief.pending), counts.nonzero()[0].tolist()
+        means, bonuses = (
+            test.reported(ahead.mean.numpy()),
+            test.sign * (policy.scores(ahead) - ahead.mean),
         )
-        # Systematic rounding keeps both the total and each arm's expected share.
-        edges = shares.cumsum(0).numpy() / shares.cumsum(0)[-1].item()
-        return np.diff(np.floor(edges * size + rng.random()), prepend=0)
-
-    def _explain(
-        self, belief: Belief, policy: Gittins, counts: np.ndarray, horizon: int | None
-    ) -> list[dict[str, Any]]:
-        """The mean and bonus of each chosen arm, in the user's units."""
-        sign = reported_sign(self.goal)
-        belief = belief.anticipate(belief.pending)
-        means = belief.mean.numpy()[counts > 0]
-        bonuses = policy.scores(belief).numpy()[counts > 0] - means
-        # A binary outcome that is minimised is modelled as its complement.
-        offset = 1.0 if self.options.outcome == "binary" and sign < 0 else 0.0
-        return [
-            {"horizon": horizon, "mean": offset + sign * mean, "bonus": sign * bonus}
-            for mean, bonus in zip(means.tolist(), bonuses.tolist(), strict=True)
+        figures = [
+            {
+                "horizon": horizon,
+                "mean": means[i].item(),
+                "bonus": bonuses[i].item(),
+                "probability": shares[i].item(),
+            }
+            for i in chosen
         ]
+        extras = {}
+        if belief.pulls.any() and len(self.goal.objective) == 1:
+            best, (metric,) = test.best(), self.goal.objective
+            variance = {metric: {metric: test.variance[best].item()}}
+            prediction = {metric: means[best].item()}, variance
+            extras["best_arm_predictions"] = self.arm(test.point(best)), prediction
+        return Batch(
+            [test.point(i) for i in chosen], counts[chosen].tolist(), figures, extras
+        )
+
+    def check_results(self, data: Data) -> None:
+        """Raise if no belief could be made of `data`."""
+        trials = [
+            t._replace(status=Status.COMPLETED)
+            for t in read_trials(self.experiment, data)
+        ]
+        results = read_results(
+            [(0, t) for t in trials], self.goal, self.options.outcome == "binary"
+        )
+        objective_belief(1, results, self.options, self.goal)
 
     def recommendation(self, context: Point | None) -> Point:
-        space, arms, belief, _ = self._evidence(Request(context))
-        if not belief.pulls.any():
-            raise DataRequiredError(
-                "Complete a trial that reports the objective first."
-            )
-        best = belief.mean.masked_fill(belief.pulls == 0, -math.inf).argmax()
-        return space.decode(arms[int(best)])
+        test = self.test(Request(context))
+        return test.point(test.best())
+
+    def predictions(
+        self, points: Sequence[ObservationFeatures], noisy: bool, held_out: bool
+    ) -> list[ObservationData]:
+        """Arms share no model, so one that is `held_out` is predicted by the prior."""
+        self.read(self.experiment, None)
+        whole = self.test(Request({}))
+        rows = whole.positions([point.parameters for point in points])
+        metrics = sorted({metric for trial in self.trials for metric in trial.readings})
+        moments = [whole.predict(metric, rows, noisy, held_out) for metric in metrics]
+        return observation_data(metrics, moments)

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from ax.core.arm import Arm
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
-from ax.core.observation import ObservationFeatures
+from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.optimization_config import OptimizationConfig
 from ax.core.search_space import SearchSpace
 from ax.exceptions.core import (
@@ -63,6 +64,18 @@ def refuse(name: str, options: Mapping[str, Any] | None) -> None:
         )
 
 
+def observation_data(
+    metrics: list[str], moments: list[np.ndarray]
+) -> list[ObservationData]:
+    """From each metric's `2 x n` means and variances."""
+    if not metrics:
+        raise NotImplementedError("No trial has reported a result yet.")
+    return [
+        ObservationData(metrics, means, np.diag(variances))
+        for means, variances in np.array(moments).transpose(2, 1, 0)
+    ]
+
+
 @dataclass(frozen=True)
 class Request:
     """What one call asks for. A space or a config replaces the experiment's."""
@@ -71,6 +84,7 @@ class Request:
     planned: Sequence[Trial] = ()
     search_space: SearchSpace | None = None
     config: OptimizationConfig | None = None
+    among: Sequence[Point] | None = None
 
 
 @dataclass(frozen=True)
@@ -143,19 +157,20 @@ class StrategyAdapter(ReadingAdapter):
         model_gen_options: Mapping[str, Any] | None = None,
     ) -> GeneratorRun:
         """Suggest `n` pulls. An arm's weight is the number of them that it gets."""
-        start, experiment = time.monotonic(), self.experiment
         refuse("model_gen_options", model_gen_options)
+        given = search_space, optimization_config, pending_observations, fixed_features
+        return self.generate(n, self.request(*given))
+
+    def generate(self, n: int, request: Request) -> GeneratorRun:
+        start, experiment = time.monotonic(), self.experiment
         if self.options.seed is None:
             if self._drawn_seed is None:
                 self._drawn_seed = int(torch.randint(2**31, ()))
             self.options = replace(self.options, seed=self._drawn_seed)
-        request = self.request(
-            search_space, optimization_config, pending_observations, fixed_features
-        )
         with ax_errors():
             batch = self.batch(to_count("n", n), request)
-        space = search_space or experiment.search_space
-        config = optimization_config or experiment.optimization_config
+        space = request.search_space or experiment.search_space
+        config = request.config or experiment.optimization_config
         arms = [self.arm(point, space) for point in batch.points]
         self._given += zip((arm.parameters for arm in arms), batch.pulls, strict=True)
         note = {"seed": self.options.seed, "context": sorted(request.context or ())}

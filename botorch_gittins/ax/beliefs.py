@@ -1,99 +1,155 @@
-"""From an experiment's results to a belief about independent arms."""
+"""From an experiment's trials to a belief about independent arms."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from statistics import median
+from typing import Any, NamedTuple
 
-import numpy as np
 from ax.exceptions.core import UnsupportedError, UserInputError
 
 from botorch_gittins.ax.goal import reported_sign
 from botorch_gittins.ax.options import BanditOptions
-from botorch_gittins.bandits import BetaBelief, GaussianBelief
+from botorch_gittins.bandits import BetaBelief, FamilyBelief, GaussianBelief
+from botorch_gittins.bandits.family import MIN_PERIOD
 from botorch_gittins.optimiser.goal import Goal
+from botorch_gittins.optimiser.history import Reading, Status, Trial
+
+# Trials, each with the position of its arm.
+Played = Sequence[tuple[int, Trial]]
 
 
 class Result(NamedTuple):
-    """One arm's reading in one trial. `reward` is signed so that larger is better."""
+    """One arm's mean reward in one trial, and the number of samples behind it."""
 
-    trial_index: int
-    pulls: int
-    reward: float
-    variance: float
-    samples: float
-
-
-def _samples(result: Result) -> float:
-    return result.pulls if math.isnan(result.samples) else result.samples
+    arm: int
+    trial: Trial
+    reading: Reading
+    samples: int
 
 
-def _wins_and_samples(result: Result, sign: float) -> tuple[int, int]:
-    """The counts behind a rate: from the data's `n`, else its sem, else the pulls."""
-    rate, samples = sign * result.reward, _samples(result)
-    if math.isnan(result.samples) and 0 < rate < 1 and result.variance > 0:
-        samples = max(2, rate * (1 - rate) / result.variance)
-    if not (rate in (0, 1) or (0 < rate < 1 and samples > 1)):
-        raise UserInputError(
-            f"Trial {result.trial_index} reports {rate} for {samples:g} binary "
-            "pull(s). "
-            'Report 0 or 1, or a rate with its sem; or use `outcome="gaussian"`.'
+def _refuse(trial: Trial, problem: str) -> UserInputError:
+    return UserInputError(
+        f"Trial {trial.number} reports {problem} (arm {dict(trial.point)})."
+    )
+
+
+def _stated_samples(trial: Trial, reading: Reading, binary: bool) -> float:
+    """The data's `n`, or what a rate's standard error implies; else NaN."""
+    mean, variance, samples = reading
+    if math.isinf(mean) or samples < 1 or math.isinf(samples):
+        raise _refuse(
+            trial,
+            f"{mean} with n={samples}. Give a finite mean of 1 or more samples, or "
+            "leave the arm out",
         )
-    return round((rate if sign > 0 else 1 - rate) * round(samples)), round(samples)
+    if math.isnan(samples) and binary and variance > 0 and 0 < abs(mean) < 1:
+        return max(2, abs(mean) * (1 - abs(mean)) / variance)
+    return samples
 
 
-def binary_belief(
-    arms: int,
-    rows: list[int],
-    results: list[Result],
-    options: BanditOptions,
-    goal: Goal,
-) -> BetaBelief:
-    """Beta posteriors over the rate of the good outcome: 1, or 0 when minimising."""
-    if [abs(weight) for weight in goal.objective.values()] != [1]:
-        raise UnsupportedError(
-            f"The objective {goal.objective} is not one binary metric. "
-            'Use `outcome="gaussian"`.'
+def read_results(played: Played, goal: Goal, binary: bool = False) -> list[Result]:
+    """Where the data do not give the samples, they are a finished trial's pulls."""
+    rows = [
+        (arm, t, r, _stated_samples(t, r, binary))
+        for arm, t in played
+        if (r := goal.reward(t))
+    ]
+    scale = median([n / t.pulls for _, t, _, n in rows if n > 0] or [1])
+    results = []
+    for arm, trial, reading, samples in rows:
+        if math.isnan(samples) and binary and scale > 2:
+            raise _refuse(
+                trial,
+                f"{abs(reading.mean)} for a number of samples that cannot be known, "
+                "since "
+                f"other results stand for about {scale:.0f} a pull. Give the counts, "
+                "with `complete_split` or an `n` column",
+            )
+        if samples > 0 or trial.status != Status.RUNNING:
+            results.append(
+                Result(
+                    arm, trial, reading, round(samples if samples > 0 else trial.pulls)
+                )
+            )
+    return results
+
+
+def _tell(belief: FamilyBelief, results: list[Result], totals: list[float]) -> None:
+    """Each trial that is a batch is a period. A running one's results are not final."""
+    groups: dict[int, list[int]] = {}
+    for row, result in enumerate(results):
+        groups.setdefault(result.trial.number, []).append(row)
+    updates: dict[tuple[bool, bool], list[int]] = {}
+    for rows in groups.values():
+        is_batch = len(rows) > 1 or results[rows[0]].samples >= MIN_PERIOD
+        is_final = all(results[row].trial.status != Status.RUNNING for row in rows)
+        updates.setdefault((is_batch or not is_final, is_final), []).extend(rows)
+    for (is_period, is_final), rows in updates.items():
+        own = [results[row] for row in rows]
+        noise = [r.reading.variance * r.samples for r in own]
+        belief.update(
+            [r.arm for r in own],
+            [totals[row] for row in rows],
+            pulls=[r.samples for r in own],
+            noise_variance=noise
+            if belief.learns_noise or belief.law.constant
+            else None,
+            batch=[r.trial.number if is_period else None for r in own],
+            final=is_final,
         )
-    sign = reported_sign(goal)
-    alpha, beta = (options.prior or [1, 1])[:: int(sign)]
-    belief = BetaBelief(arms, alpha=alpha, beta=beta)
-    if results:
-        wins, samples = zip(*(_wins_and_samples(r, sign) for r in results), strict=True)
-        belief.update(rows, wins, pulls=samples)
+
+
+def gaussian_belief(arms: int, results: list[Result], **prior: Any) -> FamilyBelief:
+    belief = GaussianBelief(arms, **prior)
+    _tell(belief, results, [r.samples * r.reading.mean for r in results])
     return belief
 
 
-def gaussian_belief(
-    arms: int,
-    rows: list[int],
-    results: list[Result],
-    options: BanditOptions,
-    goal: Goal,
-) -> GaussianBelief:
-    """Normal posteriors. A prior or noise that is not given is estimated."""
-    mean, variance = options.prior or (0.0, 1.0)
-    mean, noise = mean * reported_sign(goal), options.noise_variance
-    if not results:
-        noise = variance if noise is None else noise
-        return GaussianBelief(arms, mean=mean, variance=variance, noise_variance=noise)
-    rewards, reported, samples = np.array(
-        [(r.reward, r.variance, _samples(r)) for r in results]
-    ).T
-    tried, group = np.unique(rows, return_inverse=True)
-    averages = np.bincount(group, samples * rewards) / np.bincount(group, samples)
-    spread = variance if options.prior else averages.var(ddof=min(1, len(tried) - 1))
-    stated = reported * samples
-    if noise is None and not np.isnan(stated).all():
-        noise = np.nanmean(stated)
-    elif noise is None:
-        # One imagined repeat as wide as the arms' spread stops an early lock-in.
-        scatter = samples @ (rewards - averages[group]) ** 2
-        noise = (scatter + spread * samples.mean()) / (len(rows) - len(tried) + 1)
-    if options.prior is None:
-        # This errs wide, so that arms which look alike so far are still explored.
-        mean, variance = averages.mean(), spread + noise / samples.mean()
-    belief = GaussianBelief(arms, mean=mean, variance=variance, noise_variance=noise)
-    each = np.where(np.isnan(stated), noise, stated)
-    belief.update(rows, samples * rewards, pulls=samples, noise_variance=each)
+def objective_belief(
+    arms: int, results: list[Result], options: BanditOptions, goal: Goal
+) -> FamilyBelief:
+    """A binary outcome that is minimised is modelled as its complement."""
+    sign, outcome = reported_sign(goal), options.outcome
+    prior = dict(zip(("mean", "variance"), options.prior or (), strict=False))
+    if outcome == "gaussian":
+        prior |= {"mean": sign * prior["mean"]} if prior else {}
+        return gaussian_belief(
+            arms, results, noise_variance=options.noise_variance, **prior
+        )
+    if list(goal.objective.values()) not in ([1], [-1] * (outcome == "binary")):
+        raise UnsupportedError(
+            f"The objective {goal.objective} is not one {outcome} metric"
+            f'{" to maximise" * (outcome != "binary")}. Use `outcome="gaussian"`.'
+        )
+    belief: FamilyBelief
+    if outcome == "binary":
+        counts = (options.prior or [])[:: int(sign)]
+        belief = BetaBelief(arms, **dict(zip(("alpha", "beta"), counts, strict=False)))  # type: ignore[arg-type]
+    else:
+        belief = FamilyBelief.kinds[outcome](arms, **prior)  # type: ignore[arg-type]
+    totals, (low, high) = [], belief.law.support
+    for _, trial, reading, samples in results:
+        mean = sign * reading.mean
+        hidden = samples == 1 and (
+            reading.variance > 0 or (outcome == "binary" and 0 < mean < 1)
+        )
+        if hidden or not low <= mean <= high:
+            raise _refuse(
+                trial,
+                f"{mean} for {samples} {outcome} pull(s). Report one pull's reward, or "
+                "a "
+                'mean with its count; or use `outcome="gaussian"`',
+            )
+        if (
+            outcome == "revenue"
+            and samples > 1
+            and mean > 0
+            and math.isnan(reading.variance)
+        ):
+            raise _refuse(trial, "revenue with no standard error. Give one")
+        total = samples * (mean if sign > 0 else 1 - mean)
+        totals.append(round(total) if outcome in ("binary", "counts") else total)
+    _tell(belief, results, totals)
     return belief

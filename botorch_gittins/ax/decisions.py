@@ -10,16 +10,17 @@ from ax.core.experiment import Experiment
 from ax.exceptions.core import UserInputError
 from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 
-from botorch_gittins.acquisition.stopping import StopDecision
 from botorch_gittins.ax.adapter import PandoraAdapter
+from botorch_gittins.ax.bandit import BanditAdapter
 from botorch_gittins.ax.base import ax_errors
 from botorch_gittins.ax.hooks import client_parts
 from botorch_gittins.ax.registration import IndexGenerators
 from botorch_gittins.ax.space import arm_parameters
 from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.utils.decision import StopDecision
 
 
-def _adapter(client: Client) -> Any:
+def fitted_adapter(client: Client) -> Any:
     """The adapter of the client's strategy if that is ours, else a greedy one."""
     experiment, strategy = client_parts(client)
     if strategy is not None:
@@ -42,7 +43,7 @@ def recommend(
         client: A client with at least one result.
         fixed_parameters: A context. The arms are then compared with these values set.
     """
-    adapter = _adapter(client)
+    adapter = fitted_adapter(client)
     with ax_errors():
         point = adapter.recommendation(fixed_parameters)
     return arm_parameters(adapter.experiment.search_space, point)
@@ -51,16 +52,19 @@ def recommend(
 def should_stop(
     client: Client, *, fixed_parameters: TParameterization | None = None
 ) -> StopDecision:
-    """Whether a `pandora_strategy` should stop, with the margin and the reason.
+    """Whether a `pandora_strategy` or `bandit_strategy` should stop, and why.
 
     With a `price`, it stops when no index beats the incumbent. With a budget, it stops
-    when that is spent.
+    when that is spent. An A/B test stops by `bandits.should_stop`, or with its budget.
 
     Args:
-        client: A client that runs a `pandora_strategy`.
+        client: A client that runs one of those strategies.
         fixed_parameters: The context of the next trial; by default that of the last.
     """
-    adapter = _adapter(client)
+    adapter = fitted_adapter(client)
+    if isinstance(adapter, BanditAdapter):
+        with ax_errors():
+            return adapter.latest(fixed_parameters).should_stop()
     if not isinstance(adapter, PandoraAdapter):
         raise UserInputError(
             "`should_stop` needs to know what a trial costs, and the strategy of "

@@ -11,6 +11,7 @@ from typing import Any
 
 from ax.adapter.base import Adapter
 from ax.api.client import Client
+from ax.core.base_trial import BaseTrial
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
@@ -108,6 +109,14 @@ def generator_key(run: GeneratorRun) -> str | None:
 
 def client_parts(client: Client) -> tuple[Experiment, GenerationStrategy | None]:
     return client._experiment, client._maybe_generation_strategy
+
+
+def save(client: Client, trial: BaseTrial | None = None) -> None:
+    """Write a trial, or else the whole experiment, to the client's database if any."""
+    if trial is None:
+        client._save_experiment_to_db_if_possible(client._experiment)
+    else:
+        client._save_or_update_trial_in_db_if_possible(client._experiment, trial)
 
 
 def surrogate_of(model: Model, outcomes: list[str]) -> Surrogate:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from botorch_gittins.bandits import FamilyBelief
 from botorch_gittins.optimiser.options import RewardOptions
 from botorch_gittins.utils.arguments import as_tensors, check_range
 
@@ -15,18 +16,21 @@ class BanditOptions(RewardOptions):
 
     outcome: str
     prior: Sequence[float] | None = None
+    floor: float | None = None
+    control_floor: float | None = None
 
     def check(self) -> None:
         super().check()
-        if self.outcome not in ("binary", "gaussian"):
-            raise ValueError(
-                f'`outcome` must be "binary" or "gaussian"; got {self.outcome!r}.'
-            )
+        kinds = ["binary", *(kind for kind in FamilyBelief.kinds if kind != "beta")]
+        if self.outcome not in kinds:
+            raise ValueError(f"`outcome` must be one of {kinds}; got {self.outcome!r}.")
+        for name in ("floor", "control_floor"):
+            check_range(name, getattr(self, name) or 0, 0, 1, remedy="It is a share.")
         binary = self.outcome == "binary"
-        if binary and self.noise_variance is not None:
+        if self.outcome != "gaussian" and self.noise_variance is not None:
             raise ValueError(
-                f"`noise_variance={self.noise_variance}` has no meaning for binary "
-                'outcomes. Leave it out, or pass `outcome="gaussian"`.'
+                f"`noise_variance={self.noise_variance}` has no meaning for "
+                f'{self.outcome} outcomes. Leave it out, or pass `outcome="gaussian"`.'
             )
         if self.prior is not None:
             (prior,), _ = as_tensors(prior=self.prior)
@@ -40,8 +44,3 @@ class BanditOptions(RewardOptions):
                 "prior", prior[0 if binary else 1 :], 0, open_low=True, remedy=form
             )
             object.__setattr__(self, "prior", prior.tolist())
-
-    @property
-    def needs_scale(self) -> bool:
-        """Whether the prior must be estimated from the data."""
-        return self.outcome == "gaussian" and self.prior is None

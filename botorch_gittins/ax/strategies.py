@@ -115,22 +115,26 @@ def bandit_strategy(
     outcome: str = "gaussian",
     prior: Sequence[float] | None = None,
     noise_variance: float | None = None,
+    floor: float | None = None,
+    control_floor: float | None = None,
     seed: int | None = None,
 ) -> GenerationStrategy:
     """A strategy for the most total reward from independent arms, as in an A/B test.
 
-    A single trial is one pull. `gen(n=1000)` shares 1,000 pulls among the arms, and an
-    arm's weight is its number of them.
+    A single trial is one pull. `get_split` shares a batch of pulls among the arms,
+    and each batch is a period with a level of its own.
 
     Args:
         budget: The number of pulls in the whole experiment.
         discount: The weight of each pull relative to the one before. Give this or
             `budget`.
-        outcome: `"binary"` for 0 or 1, or `"gaussian"`.
-        prior: Every arm's `(alpha, beta)` for binary outcomes, `(1, 1)` by default; or
-            its `(mean, variance)` for Gaussian ones, estimated from the arms by
-            default.
-        noise_variance: The variance of one Gaussian pull. Estimated unless given.
+        outcome: `"binary"`, `"gaussian"`, `"counts"`, `"revenue"`, or the `kind` of a
+            family of your own.
+        prior: Every arm's `(alpha, beta)` for binary outcomes, or its `(mean,
+            variance)` for others. Learnt unless given.
+        noise_variance: The variance of one Gaussian pull. Learnt unless given.
+        floor: The least share of every arm that is served.
+        control_floor: The least share of the baseline, or else of the first arm.
         seed: As for `gittins_strategy`.
     """
     options = BanditOptions(
@@ -138,6 +142,8 @@ def bandit_strategy(
         discount=discount,
         outcome=outcome,
         prior=prior,
+        floor=floor,
+        control_floor=control_floor,
         noise_variance=noise_variance,
         seed=seed,
     )

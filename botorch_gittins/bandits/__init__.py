@@ -7,8 +7,13 @@ objects serve live traffic and, with a leading batch dimension, simulation.
 from botorch_gittins.bandits.batches import batch_weights
 from botorch_gittins.bandits.bayes_optimal import BayesOptimal, expected_reward
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.beta import BetaBelief
-from botorch_gittins.bandits.gaussian import CorrelatedBelief, GaussianBelief
+from botorch_gittins.bandits.correlated import CorrelatedBelief
+from botorch_gittins.bandits.decisions import Guardrail, report, should_stop
+from botorch_gittins.bandits.families.binary import BetaBelief
+from botorch_gittins.bandits.families.counts import CountBelief
+from botorch_gittins.bandits.families.gaussian import GaussianBelief
+from botorch_gittins.bandits.families.revenue import RevenueBelief
+from botorch_gittins.bandits.family import FamilyBelief
 from botorch_gittins.bandits.heuristics import (
     GPUCB,
     UCB,
@@ -17,6 +22,7 @@ from botorch_gittins.bandits.heuristics import (
     ProbabilityOfImprovement,
     Thompson,
 )
+from botorch_gittins.bandits.noise import NoiseLaw
 from botorch_gittins.bandits.policy import Gittins, Policy
 from botorch_gittins.bandits.simulator import (
     Estimate,
@@ -33,13 +39,18 @@ __all__ = [
     "Belief",
     "BetaBelief",
     "CorrelatedBelief",
+    "CountBelief",
     "EpsilonGreedy",
     "Estimate",
     "ExpectedImprovement",
+    "FamilyBelief",
     "GaussianBelief",
     "Gittins",
+    "Guardrail",
+    "NoiseLaw",
     "Policy",
     "ProbabilityOfImprovement",
+    "RevenueBelief",
     "Simulation",
     "Thompson",
     "batch_weights",
@@ -47,7 +58,9 @@ __all__ = [
     "from_dict",
     "largest_reward_share",
     "load",
+    "report",
     "save",
+    "should_stop",
     "simulate",
     "to_dict",
 ]

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import to_tensor
+from botorch_gittins.bandits.arguments import Arm, to_tensor
 from botorch_gittins.bandits.belief import Belief
+from botorch_gittins.bandits.family import FamilyBelief
 from botorch_gittins.bandits.policy import pulls_left
+from botorch_gittins.bandits.traffic import Floor, floors, with_floors
 from botorch_gittins.utils.arguments import Numbers, check_future, check_range
 
 # Points on each arm's curve of index against pulls.
 _NODES = 32
 # Correlated arms are served in turn, in at most this many helpings.
 _HELPINGS = 200
+# It takes up to this many pulls to learn as much about a contrast as one does about an
+# arm.
+_DILUTION = 2
 
 
 def batch_weights(
@@ -24,6 +30,8 @@ def batch_weights(
     *,
     discount: float | None = None,
     horizon: float | Tensor | None = None,
+    among: Iterable[Arm] | None = None,
+    floor: Floor = 0.0,
 ) -> Tensor:
     """Each arm's share of the next `pulls` pulls, by playing the index through them.
 
@@ -38,9 +46,12 @@ def batch_weights(
         discount: The weight of each **pull** against the one before, in [0, 1).
         horizon: The pulls to be made in all, counted from the prior as for `Gittins`.
             Give this or `discount`.
+        among: The arms to serve, if not all.
+        floor: The least share of every arm served, or of some, as in `{"old": 0.05}`.
 
     Returns:
-        Weights that sum to 1, `batch x K`. Arms that are out of the running get 0.
+        Weights that sum to 1, `batch x K`. Arms that are out of the running get 0. A
+        pull that is assigned at random by them has its arm's weight as its probability.
 
     Example:
         >>> batch_weights(BetaBelief(2), 1000, horizon=10_000)
@@ -56,7 +67,29 @@ def batch_weights(
         )
     if horizon is not None:
         horizon = (pulls_left(horizon, belief) - size + 1).clamp_min(1)
+    belief = belief.serving(among)
+    least = floors(belief, floor)
     size = size.expand_as(belief.clock)
+    if not (isinstance(belief, FamilyBelief) and belief.has_periods):
+        return with_floors(_play(belief, size, discount, horizon), least)
+    # Only contrasts are learnt, so the leader earns no bonus, and the others need it
+    # beside them: it gets as much as any of them.
+    means = belief.mean.masked_fill(~belief.servable(), -math.inf)
+    leads = torch.zeros_like(means, dtype=torch.bool).scatter(
+        -1, means.argmax(-1, keepdim=True), True
+    )
+    horizon = None if horizon is None else 1 + (horizon - 1) / _DILUTION
+    discount = None if discount is None else discount**_DILUTION
+    shares = _play(belief.against(leads), size, discount, horizon)
+    shares = torch.where(leads, shares.amax(-1, keepdim=True), shares)
+    shares /= shares.sum(-1, keepdim=True)
+    return with_floors(shares, least)
+
+
+def _play(
+    belief: Belief, size: Tensor, discount: float | None, horizon: float | Tensor | None
+) -> Tensor:
+    served = belief.servable()
 
     def index(start: Belief, extra: Tensor) -> Tensor:
         ahead = start.anticipate(start.pending + extra)
@@ -66,7 +99,7 @@ def batch_weights(
         helpings = min(math.ceil(size.max()), _HELPINGS)
         given = torch.zeros_like(belief.pending)
         for _ in range(helpings):
-            scores = index(belief, given)
+            scores = index(belief, given).masked_fill(~served, -math.inf)
             top = (scores == scores.amax(-1, keepdim=True)).double()
             given += top / top.sum(-1, keepdim=True) * size / helpings
         return given / size
@@ -74,9 +107,12 @@ def batch_weights(
     # Independent arms end at a common index, so their curves can be cut at one level.
     steps = torch.linspace(0, 1, _NODES, dtype=size.dtype).view(-1, *[1] * size.dim())
     made = size**steps - 1
-    curves = index(belief.replicate(_NODES), made)
+    curves = index(belief.replicate(_NODES), made)[..., served]
     first = torch.zeros_like(made[:1])
-    return _fill(torch.cat([first, made + 1]), torch.cat([curves[:1], curves]), size)
+    shares = torch.zeros_like(belief.pending)
+    pulls, curves = torch.cat([first, made + 1]), torch.cat([curves[:1], curves])
+    shares[..., served] = _fill(pulls, curves, size)
+    return shares
 
 
 def _fill(pulls: Tensor, curves: Tensor, size: Tensor) -> Tensor:

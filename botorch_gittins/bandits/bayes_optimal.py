@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.beta import BetaBelief
+from botorch_gittins.bandits.families.binary import BetaBelief
 from botorch_gittins.bandits.policy import Policy, pulls_left
 from botorch_gittins.utils.arguments import check_range, to_count
 
@@ -102,7 +102,7 @@ def _check_beta(belief: Belief) -> BetaBelief:
             f"`belief` must be a `BetaBelief` for the exact solver; got {belief!r}. "
             "Use `Gittins` and `simulate` for other beliefs."
         )
-    return belief
+    return belief.conjugate()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,7 @@ class BayesOptimal(Policy):
     """The policy with the most expected reward, for small Bernoulli problems.
 
     Two arms can be solved for 243 pulls, three for 50 and five for 16. Pending pulls
-    shorten the horizon and are otherwise ignored.
+    shorten the horizon and are otherwise ignored. The prior is taken as certain.
 
     Args:
         horizon: The pulls to be made in all, counted from the belief's prior. For a

@@ -20,10 +20,18 @@ from botorch_gittins.bandits.arguments import (
     to_list,
     to_tensor,
 )
-from botorch_gittins.utils.arguments import Numbers
+from botorch_gittins.index.improvement import log_improvement
+from botorch_gittins.index.table import gaussian_index
+from botorch_gittins.utils.arguments import Numbers, check_range
 
 # The most numbers that the copies of a belief may hold together: 2 GB.
 MAX_NUMBERS = 2**28
+# Stands in for a variance of 0 where one must divide by it.
+TINY = 1e-150
+
+
+def normal(like: Tensor, rng: np.random.Generator) -> Tensor:
+    return torch.from_numpy(rng.standard_normal(tuple(like.shape)))
 
 
 class Belief(ABC):
@@ -38,12 +46,16 @@ class Belief(ABC):
         pulls: How many rewards each arm has returned.
         totals: The sum of those rewards.
         pending: How many of each arm's pulls still await their reward.
+        noise_variance: The variance of one reward around its arm's mean.
+        retired: The arms that are no longer served.
     """
 
     # The tensors that make up the posterior.
     posterior: ClassVar[tuple[str, ...]]
     # Whether a pull teaches about its own arm only.
     independent: ClassVar[bool] = True
+    noise_variance: Tensor
+    retired: frozenset[Arm] = frozenset()
 
     def __init__(self, arms: int | Iterable[Arm]) -> None:
         self.arms = arm_names(arms)
@@ -62,21 +74,26 @@ class Belief(ABC):
     def variance(self) -> Tensor:
         """The posterior variance of each arm's mean reward."""
 
-    @abstractmethod
     def gittins_index(
         self, *, discount: Numbers | None = None, horizon: Numbers | None = None
     ) -> Tensor:
         """The index of each arm's marginal posterior, with `horizon` pulls left."""
+        moments = self.mean, self.variance, self.noise_variance
+        return gaussian_index(*moments, discount=discount, horizon=horizon)
 
-    @abstractmethod
     def log_improvement(self, threshold: Tensor, *, expected: bool) -> Tensor:
         """The log of `E[(mean reward - threshold)+]`, or of the chance of a gain."""
+        gap, sigma = self.mean - threshold, self.variance.clamp_min(TINY).sqrt()
+        return (
+            log_improvement(gap, sigma)
+            if expected
+            else torch.special.log_ndtr(gap / sigma)
+        )
 
-    @abstractmethod
     def sample(self, rng: np.random.Generator) -> Tensor:
         """One joint draw of the arms' mean rewards."""
+        return self.mean + self.variance.sqrt() * normal(self.pulls, rng)
 
-    @abstractmethod
     def draw_totals(
         self, means: Tensor, arms: Tensor, pulls: int, rng: np.random.Generator
     ) -> Tensor:
@@ -88,21 +105,14 @@ class Belief(ABC):
             pulls: How often each is pulled.
             rng: The source of noise.
         """
+        sigma = (pulls * self.noise_variance.gather(-1, arms)).sqrt()
+        return pulls * means.gather(-1, arms) + sigma * normal(arms, rng)
 
     @abstractmethod
-    def _condition(self, weights: Tensor, totals: Tensor) -> None:
-        """Update the posterior with each arm's total weight and weighted reward."""
+    def _condition(self, pulls: Tensor, totals: Tensor) -> None:
+        """Update the posterior with each arm's ordinary pulls and their reward."""
 
     @abstractmethod
-    def _unit_weight(self) -> Tensor | float:
-        """The weight of one ordinary pull of each arm."""
-
-    @abstractmethod
-    def _weigh(
-        self, arms: Tensor, totals: Tensor, pulls: Tensor, noise: Numbers | None
-    ) -> tuple[Tensor, Tensor]:
-        """Check the rows of an update; return their totals and weights per pull."""
-
     def update(
         self,
         arm: Arm | Iterable[Arm],
@@ -111,38 +121,75 @@ class Belief(ABC):
         pulls: Numbers = 1,
         noise_variance: Numbers | None = None,
     ) -> None:
-        """Learn from rewards. Each pull settles a pending pull of its arm, if any.
+        """Learn from the **total** `reward` of `pulls` pulls, for each arm named."""
 
-        A refused update changes nothing.
-
-        Args:
-            arm: An arm's name, or a list of names, which may repeat.
-            reward: For each name, the **total** reward of its pulls.
-            pulls: For each name, how many pulls earned that total.
-            noise_variance: For each name, the noise of one of those pulls, where it
-                differs from that of a Gaussian belief.
-        """
+    def _results(
+        self,
+        arm: Arm | Iterable[Arm],
+        reward: Numbers,
+        pulls: Numbers,
+        late: bool = False,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The checked rows of an update: positions, pulls and totals."""
         arms, counts = self._rows(arm, pulls)
-        totals = to_tensor("reward", reward)
-        if totals.numel() != len(arms):
+        totals = to_tensor("reward", reward).flatten()
+        if len(totals) != len(arms):
             raise ValueError(
-                f"`reward` has {totals.numel()} entries and `arm` has {len(arms)}. "
+                f"`reward` has {len(totals)} entries and `arm` has {len(arms)}. "
                 "Give one reward for each name, repeating a name as needed."
             )
-        totals = totals.flatten()
-        if totals[counts == 0].any():
+        if not late and totals[counts == 0].any():
             raise ValueError(
                 f"`reward` must be 0 where `pulls` is 0; got {totals[counts == 0]}."
             )
-        totals, weight = self._weigh(arms, totals, counts, noise_variance)
-        rows = torch.stack([counts, totals, counts * weight, totals * weight])
-        sums = rows.new_zeros(4, len(self.arms)).index_add_(1, arms, rows)
-        if not (sums + self.totals).isfinite().all():
+        check_range("reward", totals, -1e100, 1e100, remedy="Rescale the rewards.")
+        return arms, counts, totals
+
+    def retire(self, arm: Arm | Iterable[Arm]) -> None:
+        """Stop serving and recommending an arm. Its results still inform the others."""
+        retired = self.retired | {self.arms[i] for i in self._rows(arm, 1)[0]}
+        if len(retired) == len(self.arms):
+            raise ValueError(f"Retiring `arm` {arm!r} would leave none. Add one first.")
+        self.retired = retired
+
+    def add_arm(self, arm: Arm) -> None:
+        """Bring back a retired arm."""
+        if arm not in self.retired:
             raise ValueError(
-                f"`reward` {totals.abs().max():g} overflows. Rescale the rewards."
+                f"`arm` {arm!r} is not retired, so it cannot be added. Only a belief "
+                "about independent arms takes new ones."
             )
-        self._condition(sums[2], sums[3])
-        self._count(sums[0], sums[1])
+        self.retired = self.retired - {arm}
+
+    def serving(self, among: Iterable[Arm] | None) -> Self:
+        """A view in which all arms but those named, if any are, have been retired."""
+        if among is None:
+            return self
+        view, named = (
+            copy.copy(self),
+            {self.arms[i] for i in self.positions("among", among)},
+        )
+        view.retired = frozenset(self.arms) - (named - self.retired)
+        if len(view.retired) == len(self.arms):
+            raise ValueError(
+                f"`among` must name an arm that is not retired; got {among!r}."
+            )
+        return view
+
+    def servable(self) -> Tensor:
+        """Which arms are not retired."""
+        mask = torch.ones(len(self.arms), dtype=torch.bool)
+        mask[self.positions("retired", self.retired)] = False
+        return mask
+
+    def positions(self, name: str, arms: Arm | Iterable[Arm]) -> list[int]:
+        """Where the arms that the argument `name` lists stand."""
+        try:
+            return [self._positions[arm] for arm in to_list(arms)]
+        except (KeyError, TypeError) as error:
+            raise ValueError(
+                f"`{name}` must be among {reprlib.repr(self.arms)}; got {error}."
+            ) from None
 
     def add_pending(self, arm: Arm | Iterable[Arm], pulls: Numbers = 1) -> None:
         """Note pulls whose rewards will come later, so that policies allow for them."""
@@ -160,16 +207,21 @@ class Belief(ABC):
             )
         self.pending = left
 
-    def recommend(self) -> Arm:
-        """The arm with the highest posterior mean, which may not be the luckiest."""
+    def recommend(self, among: Iterable[Arm] | None = None) -> Arm:
+        """The arm with the highest posterior mean, which may not be the luckiest.
+
+        Of independent arms, one that has never been pulled comes last.
+        """
         self.check_unbatched()
-        return self.arms[int(self.mean.argmax())]
+        allowed = self.serving(among).servable()
+        if self.independent and (allowed & (self.pulls > 0)).any():
+            allowed &= self.pulls > 0
+        return self.arms[int(self.mean.masked_fill(~allowed, -torch.inf).argmax())]
 
     def record(self, pulls: Tensor, totals: Tensor) -> None:
         """`update` for batches: each arm's pulls and total reward, `batch x K`."""
-        weight = self._unit_weight()
-        self._condition(pulls * weight, totals * weight)
-        self._count(pulls, totals)
+        self._condition(pulls, totals)
+        self._tally(pulls, totals)
 
     def anticipate(self, pulls: Tensor) -> Self:
         """This belief if `pulls` returned just what it expects of them.
@@ -179,8 +231,8 @@ class Belief(ABC):
         """
         if not pulls.any():
             return self
-        belief, weights = self.copy(), pulls * self._unit_weight()
-        belief._condition(weights, weights * self.mean)
+        belief = self.copy()
+        belief._condition(pulls, pulls * self.mean)
         return belief
 
     def copy(self) -> Self:
@@ -222,17 +274,12 @@ class Belief(ABC):
 
     def _rows(self, arm: Arm | Iterable[Arm], pulls: Numbers) -> tuple[Tensor, Tensor]:
         self.check_unbatched()
-        try:
-            positions = [self._positions[name] for name in to_list(arm)]
-        except (KeyError, TypeError) as error:
-            raise ValueError(
-                f"`arm` must be among {reprlib.repr(self.arms)}; got {error}."
-            ) from None
+        positions = self.positions("arm", arm)
         counts = broadcast("pulls", to_tensor("pulls", pulls), (len(positions),))
         check_whole("pulls", counts, "It counts pulls.")
         return torch.tensor(positions, dtype=torch.long), counts.round()
 
-    def _count(self, pulls: Tensor, totals: Tensor) -> None:
+    def _tally(self, pulls: Tensor, totals: Tensor) -> None:
         self.pulls, self.totals = self.pulls + pulls, self.totals + totals
         self.pending = (self.pending - pulls).clamp_min_(0)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, Seed, generator
 from botorch_gittins.bandits.belief import Belief
+from botorch_gittins.bandits.traffic import Floor, floors, with_floors
 from botorch_gittins.utils.arguments import check_future, to_count
 
 
@@ -32,28 +34,68 @@ class Policy(ABC):
     def scores(self, belief: Belief, rng: np.random.Generator) -> Tensor:
         """A score for each arm, `batch x K`; the highest is pulled."""
 
-    def choose(self, belief: Belief, *, seed: Seed = None) -> Arm:
-        """The name of the arm to pull next. The belief is not changed.
+    def choose(
+        self, belief: Belief, *, seed: Seed = None, among: Iterable[Arm] | None = None
+    ) -> Arm:
+        """The name of the arm to pull next, of all or `among` some.
 
-        An integer `seed` is combined with the number of pulls made, so one seed gives
-        a repeatable experiment whose steps still have fresh randomness.
+        The belief is not changed. An integer `seed` is combined with the number of
+        pulls made, so one seed gives a repeatable experiment whose steps still have
+        fresh randomness.
         """
-        return self.choose_several(belief, 1, seed=seed)[0]
+        return self.choose_several(belief, 1, seed=seed, among=among)[0]
 
     def choose_several(
-        self, belief: Belief, count: int, *, seed: Seed = None
+        self,
+        belief: Belief,
+        count: int,
+        *,
+        seed: Seed = None,
+        among: Iterable[Arm] | None = None,
     ) -> list[Arm]:
         """The names of `count` distinct arms to pull in one round, best first."""
         belief.check_unbatched()
-        count = to_count("count", count, 1, len(belief.arms))
+        belief = belief.serving(among)
+        count = to_count("count", count, 1, len(belief.arms) - len(belief.retired))
         positions = self.select(belief, count, generator(seed, int(belief.clock)))
         return [belief.arms[position] for position in positions.tolist()]
+
+    def assign(
+        self,
+        belief: Belief,
+        *,
+        seed: Seed = None,
+        among: Iterable[Arm] | None = None,
+        floor: Floor = 0.0,
+    ) -> tuple[Arm, float]:
+        """An arm and its probability, with a `floor` as for `batch_weights`.
+
+        A randomised policy's probabilities are its shares of 1,000 draws, and the arm
+        is then drawn with exactly those.
+        """
+        belief.check_unbatched()
+        belief, rng = belief.serving(among), generator(seed, int(belief.clock))
+        least = floors(belief, floor)
+        belief = belief.anticipate(belief.pending) if self.anticipates else belief
+        scores = self._allowed(belief.replicate(1000 if self.randomised else 1), rng)
+        top = (scores == scores.amax(-1, keepdim=True)).double()
+        chances = with_floors((top / top.sum(-1, keepdim=True)).mean(0), least).numpy()
+        arm = rng.choice(len(chances), p=chances)
+        return belief.arms[arm], chances[arm].item()
+
+    def _allowed(self, belief: Belief, rng: np.random.Generator) -> Tensor:
+        """The scores, with retired arms below all others."""
+        scores = self.scores(belief, rng)
+        if not belief.retired:
+            return scores
+        least = torch.finfo(scores.dtype).min
+        return scores.clamp_min(least).masked_fill(~belief.servable(), -math.inf)
 
     def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
         """`choose_several` for batches: the arms' positions, `batch x count`."""
         if self.anticipates:
             belief = belief.anticipate(belief.pending)
-        scores = self.scores(belief, rng)
+        scores = self._allowed(belief, rng)
         if belief.independent or count == 1:
             return best(scores, rng, count)
         # Each correlated arm that is chosen makes its neighbours less worth a look.
@@ -63,6 +105,7 @@ class Policy(ABC):
                 pull = torch.zeros_like(scores).scatter_(-1, chosen[..., -1:], 1.0)
                 belief = belief.anticipate(pull)
             scores = self.scores(belief, rng).clamp_min(torch.finfo(scores.dtype).min)
+            scores = scores.masked_fill(~belief.servable(), -math.inf)
             arm = best(scores.scatter(-1, chosen, -math.inf), rng)
             chosen = torch.cat([chosen, arm], -1)
         return chosen

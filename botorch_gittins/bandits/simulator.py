@@ -14,7 +14,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Seed, broadcast, generator, to_tensor
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.beta import BetaBelief
+from botorch_gittins.bandits.families.binary import BetaBelief
 from botorch_gittins.bandits.policy import Policy
 from botorch_gittins.utils.arguments import Numbers, check_range, to_count
 

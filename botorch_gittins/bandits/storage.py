@@ -10,49 +10,83 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+
 from botorch_gittins.bandits.arguments import check_whole, to_tensor
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.beta import BetaBelief
-from botorch_gittins.bandits.gaussian import CorrelatedBelief, GaussianBelief
+from botorch_gittins.bandits.cells import Cells
+from botorch_gittins.bandits.correlated import CorrelatedBelief
+from botorch_gittins.bandits.families.binary import BetaBelief
+from botorch_gittins.bandits.families.gaussian import GaussianBelief
+from botorch_gittins.bandits.family import FamilyBelief
+from botorch_gittins.bandits.ledger import Ledger, Period
+from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.files import replace_file
 
-FORMAT_VERSION = 1
-_KINDS: dict[str, type[Belief]] = {
-    "beta": BetaBelief,
-    "gaussian": GaussianBelief,
-    "correlated": CorrelatedBelief,
-}
+FORMAT_VERSION = 2
 _RECORD = ("pulls", "totals", "pending")
+# The arrays of a belief that is saved as its posterior, which format 1 did for all.
+_POSTERIORS = {
+    "beta": ("alpha", "beta"),
+    "gaussian": ("mean", "variance", "noise_variance"),
+    "correlated": ("mean", "variance", "noise_variance", "factor"),
+}
 
 
-def _fields(kind: str) -> dict[str, str]:
-    """The saved name and the attribute of each tensor."""
-    return {name.lstrip("_"): name for name in (*_KINDS[kind].posterior, *_RECORD)}
-
-
-def _checksum(belief: Belief, kind: str) -> int:
-    # It covers values, not text, so that any JSON tool may reformat the file.
-    checksum = zlib.crc32(json.dumps([kind, belief.arms]).encode())
-    for name in _fields(kind).values():
-        values = (getattr(belief, name) + 0.0).numpy()  # Adding 0 turns -0 into 0.
-        checksum = zlib.crc32(values.astype("<f8").tobytes(), checksum)
-    return checksum
+def _checksum(data: Mapping[str, Any]) -> int:
+    """It covers values, not text, so that any JSON tool may reformat the file."""
+    if data["format_version"] == 1:
+        checksum = zlib.crc32(json.dumps([data["kind"], data["arms"]]).encode())
+        for name in (*_POSTERIORS[data["kind"]], *_RECORD):
+            # Adding 0 turns -0 into 0.
+            checksum = zlib.crc32(
+                (np.array(data[name], "<f8") + 0.0).tobytes(), checksum
+            )
+        return checksum
+    text = json.dumps({key: value for key, value in data.items() if key != "checksum"})
+    plain = json.loads(text, parse_int=float, parse_float=lambda x: float(x) + 0.0)
+    return zlib.crc32(json.dumps(plain, sort_keys=True).encode())
 
 
 def to_dict(belief: Belief) -> dict[str, Any]:
     """A belief as lists, numbers and strings, which `from_dict` restores exactly."""
-    kind = next((k for k, cls in _KINDS.items() if type(belief) is cls), None)
-    if kind is None:
-        names = ", ".join(cls.__name__ for cls in _KINDS.values())
-        raise TypeError(f"`belief` must be one of {names}; got {belief!r}.")
+    if type(belief) is CorrelatedBelief:
+        names = (*_POSTERIORS["correlated"], *_RECORD)
+        own = {"kind": "correlated", **{x: getattr(belief, x).tolist() for x in names}}
+    elif isinstance(belief, FamilyBelief) and "kind" in vars(type(belief)):
+        own = {
+            "kind": belief.kind,
+            "prior": belief.prior.tolist(),
+            "trust": max(belief.trust, -1e300),
+            "learn": belief.learn,
+            "learns_noise": belief.learns_noise,
+            "pending": belief.pending.tolist(),
+            "loose": np.array(belief.ledger.loose).tolist(),
+            "periods": [
+                [
+                    label,
+                    period.positions.tolist(),
+                    np.array(period.cells).tolist(),
+                    period.is_final,
+                ]
+                for label, period in belief.ledger.periods.items()
+            ],
+        }
+    else:
+        raise TypeError(
+            "`belief` must be a CorrelatedBelief, or a FamilyBelief whose class sets "
+            f"its own `kind`; got {belief!r}."
+        )
     belief.check_unbatched()
-    return {
+    retired = [arm for arm in belief.arms if arm in belief.retired]
+    data = {
         "format_version": FORMAT_VERSION,
-        "kind": kind,
         "arms": list(belief.arms),
-        **{key: getattr(belief, name).tolist() for key, name in _fields(kind).items()},
-        "checksum": _checksum(belief, kind),
+        "retired": retired,
+        **own,
     }
+    return {**data, "checksum": _checksum(data)}
 
 
 def from_dict(data: Mapping[str, Any]) -> Belief:
@@ -62,54 +96,106 @@ def from_dict(data: Mapping[str, Any]) -> Belief:
             f"`data` is not a saved belief; got {reprlib.repr(data)}. Pass what "
             "`to_dict` returned."
         )
-    if data["format_version"] != FORMAT_VERSION:
+    if data["format_version"] not in (1, FORMAT_VERSION):
         raise ValueError(
             f"`format_version` is {data['format_version']!r}, and this release reads "
-            f"{FORMAT_VERSION}. Upgrade botorch_gittins."
+            f"1 and {FORMAT_VERSION}. Upgrade botorch_gittins."
         )
-    kind = data.get("kind")
-    if kind not in list(_KINDS):
-        raise ValueError(f"`kind` must be one of {list(_KINDS)}; got {kind!r}.")
-    expected = {"format_version", "kind", "arms", *_fields(kind)}
-    if wrong := expected ^ (data.keys() - {"checksum"}):
+    kinds = ["correlated", *FamilyBelief.kinds]
+    if data.get("kind") not in kinds:
         raise ValueError(
-            f"The fields {sorted(wrong, key=str)} are missing or unknown; a {kind} "
-            f"belief has {sorted(expected)}."
+            f"`kind` must be one of {kinds}; got {data.get('kind')!r}. Import a family "
+            "of your own before loading it."
         )
     try:
-        belief = _build(kind, data)
-    except TypeError as error:
-        raise ValueError(str(error)) from error
-    if "checksum" in data and data["checksum"] != _checksum(belief, kind):
-        raise ValueError(
-            f"`checksum` {data['checksum']!r} does not match the data. If the data "
-            "were edited on purpose, delete that field."
-        )
-    return belief
-
-
-def _build(kind: str, data: Mapping[str, Any]) -> Belief:
-    arms = data["arms"]
-    if not isinstance(arms, list):
-        raise ValueError(f"`arms` must be a list of names; got {reprlib.repr(arms)}.")
-    tensors = {key: to_tensor(key, data[key]) for key in _fields(kind)}
-    for key, tensor in tensors.items():
-        dims = 2 if key == "factor" else 1
-        if tensor.dim() != dims or len(tensor) != len(arms) or not tensor.numel():
+        if not isinstance(data["arms"], list):
             raise ValueError(
-                f"`{key}` must have an entry for each of the {len(arms)} arms; got "
-                f"shape {tuple(tensor.shape)}."
+                f"`arms` must be a list of names; got {reprlib.repr(data['arms'])}."
             )
-    for key in ("pulls", "pending"):
-        check_whole(key, tensors[key], "It counts pulls.")
-    # The constructors check the posterior as they would a prior.
-    prior = {k: v for k, v in tensors.items() if k not in (*_RECORD, "factor")}
-    belief = (BetaBelief if kind == "beta" else GaussianBelief)(arms, **prior)
-    if kind == "correlated":
-        assert isinstance(belief, GaussianBelief)
-        belief = CorrelatedBelief.from_factor(belief, tensors["factor"])
-    belief.pulls, belief.totals, belief.pending = (tensors[key] for key in _RECORD)
+        if "checksum" in data and data["checksum"] != _checksum(data):
+            raise ValueError(
+                f"`checksum` {data['checksum']!r} does not match the data. If the data "
+                "were edited on purpose, delete that field."
+            )
+        whole = data["format_version"] == 1 or data["kind"] == "correlated"
+        belief, fields = (_from_posterior if whole else _from_ledger)(data)
+        if data["format_version"] > 1:
+            belief.retire(data["retired"])
+            fields = (*fields, "retired")
+    except (TypeError, KeyError, IndexError, OverflowError) as error:
+        raise ValueError(f"A field is missing or malformed: {error}.") from error
+    if unknown := data.keys() - {"format_version", "kind", "arms", "checksum", *fields}:
+        raise ValueError(
+            f"The fields {sorted(unknown, key=str)} are unknown. Delete them."
+        )
+    belief.pending = _array("pending", data["pending"], len(belief.arms))
+    check_whole("pending", belief.pending, "It counts pulls.")
     return belief
+
+
+def _array(name: str, value: Any, *shape: int) -> torch.Tensor:
+    """A saved array, whose shape must be that given; -1 is any size but 0."""
+    tensor = to_tensor(name, value)
+    if tensor.dim() != len(shape) or any(
+        size not in (found, -1) or not found
+        for size, found in zip(shape, tensor.shape, strict=True)
+    ):
+        raise ValueError(
+            f"`{name}` must have shape {shape}; got {tuple(tensor.shape)}."
+        )
+    return tensor
+
+
+def _from_posterior(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
+    """A belief that goes on from its saved posterior, with nothing more to learn."""
+    arms, kind = data["arms"], data["kind"]
+    arrays: Any = {
+        name: _array(name, data[name], len(arms), *[-1] * (name == "factor"))
+        for name in _POSTERIORS[kind]
+    }
+    pulls, totals = (_array(name, data[name], len(arms)) for name in _RECORD[:2])
+    check_whole("pulls", pulls, "It counts pulls.")
+    belief: Belief
+    if kind == "correlated":
+        belief = CorrelatedBelief.from_factor(arms, **arrays)
+        belief.pulls, belief.totals = pulls, totals
+    else:
+        belief = family = (BetaBelief if kind == "beta" else GaussianBelief)(
+            arms, **arrays, learn=False
+        )
+        record = family.ledger.loose._replace(
+            pulls=pulls.numpy(), reward=totals.numpy()
+        )
+        family.adopt(Ledger(record))
+    return belief, (*arrays, *_RECORD)
+
+
+def _from_ledger(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
+    kind = FamilyBelief.kinds[data["kind"]]
+    belief = kind.__new__(kind)
+    Belief.__init__(belief, data["arms"])
+    arms, rows = len(belief.arms), len(Cells._fields)
+    belief.prior = _array("prior", data["prior"], 3, arms).numpy()
+    check_range("prior", torch.from_numpy(belief.prior[1:]), 0, open_low=True)
+    belief.trust, belief.learn = float(data["trust"]), bool(data["learn"])
+    belief.learns_noise = bool(data["learns_noise"])
+    periods = {}
+    for label, positions, cells, is_final in data["periods"]:
+        check_range("periods", where := _array("periods", positions, -1), 0, arms - 1)
+        saved = Cells(*_array("periods", cells, rows, len(where)).numpy())
+        periods[label] = Period(where.long().numpy(), saved, bool(is_final))
+    belief.adopt(
+        Ledger(Cells(*_array("loose", data["loose"], rows, arms).numpy()), periods)
+    )
+    return belief, (
+        "prior",
+        "trust",
+        "learn",
+        "learns_noise",
+        "pending",
+        "loose",
+        "periods",
+    )
 
 
 def save(belief: Belief, path: str | os.PathLike[str]) -> None:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from botorch_gittins.acquisition.stopping import StopDecision
 from botorch_gittins.model.fitting import check_size
 from botorch_gittins.optimiser.context import in_context
 from botorch_gittins.optimiser.errors import (
@@ -24,6 +23,7 @@ from botorch_gittins.optimiser.pandora import NOTHING_LEFT, Pandora
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.space.space import Point, Space
+from botorch_gittins.utils.decision import StopDecision
 from botorch_gittins.utils.rows import group_rows
 
 

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.indices import log_gain, pandora
 from botorch_gittins.acquisition.outcomes import Index
-from botorch_gittins.acquisition.stopping import StopDecision, decide, trusted_after
+from botorch_gittins.acquisition.stopping import decide, trusted_after
 from botorch_gittins.optimiser.evidence import Evidence
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
+from botorch_gittins.utils.decision import StopDecision
 
 NOTHING_LEFT = "Every arm has been tried, and without noise a repeat shows nothing new."
 

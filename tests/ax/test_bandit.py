@@ -48,6 +48,7 @@ def test_single_trials_settle_on_the_best_arm(lab, rng, outcome, objective, best
     run = lab(bandit_strategy(budget=40, outcome=outcome, seed=0), ARMS, objective)
     assert run.run(result, 40)[-15:].count({"x": best}) >= 13
     assert recommend(run.client) == {"x": best}
+    assert run.client.get_best_parameterization()[0] == {"x": best}
 
 
 def test_batches_of_binary_pulls(lab, rng):
@@ -109,7 +110,7 @@ def test_what_it_cannot_do_is_refused(lab):
         lab(bandit_strategy(budget=9)).ask()
     with pytest.raises(UnsupportedError, match="at most 100,000"):
         lab(bandit_strategy(budget=9), {"x": (0, 10**9)}).ask()
-    with pytest.raises(UnsupportedError, match="outcome constraints"):
-        lab(bandit_strategy(budget=9), ARMS, limits=["c <= 1"]).ask()
+    with pytest.raises(UnsupportedError, match="to maximise"):
+        lab(bandit_strategy(budget=9, outcome="counts"), ARMS, "-y").ask()
     with pytest.raises(UserInputError, match=r"Trial 0 reports 0\.4"):
         lab(bandit_strategy(budget=9, outcome="binary"), ARMS).run(lambda x: 0.4, 2)

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from botorch_gittins import bandits
 
 DATA = Path(__file__).parents[1] / "data"
-KINDS = ["beta", "gaussian", "correlated"]
 seeded = settings(
     derandomize=True,
     database=None,
@@ -18,7 +17,7 @@ seeded = settings(
     max_examples=150,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
-samples = st.sampled_from(KINDS).map(lambda kind: DATA / f"belief_{kind}_v1.json")
+samples = st.sampled_from(sorted(DATA.glob("belief_*.json")))
 plain_data = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("a"), inner),
@@ -57,6 +56,14 @@ def test_format_1_still_opens(kind, mean):
     assert belief.mean.tolist() == pytest.approx(mean)
 
 
+def test_format_2_still_opens():
+    belief = bandits.load(DATA / "belief_revenue_v2.json")
+    assert (belief.arms, belief.retired) == (("control", "größer", 7), {7})
+    assert belief.totals.tolist() == [2300, 3100, 400]
+    belief.revise("control", 1000, pulls=1000, batch="Tuesday", noise_variance=200)
+    assert belief.totals.tolist() == [2400, 3100, 400]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_another_tool_opens(encoding, tmp_path):
     original = DATA / "belief_correlated_v1.json"
@@ -64,7 +71,8 @@ def test_a_file_saved_again_by_another_tool_opens(encoding, tmp_path):
     data["pulls"] = [int(count) for count in data["pulls"]]
     text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False)
     (tmp_path / "b.json").write_text(text, encoding=encoding, newline="\r\n")
-    assert bandits.to_dict(bandits.load(tmp_path / "b.json")) == data
+    assert refused_or_intact(lambda: bandits.load(tmp_path / "b.json"), original)
+    assert bandits.load(tmp_path / "b.json").pulls.sum() == 8
 
 
 @seeded
@@ -82,7 +90,7 @@ def refused_or_intact(read, sample):
         belief = read()
     except ValueError:
         return True
-    return bandits.to_dict(belief) == json.loads(sample.read_text())
+    return bandits.to_dict(belief) == bandits.to_dict(bandits.load(sample))
 
 
 @seeded
@@ -104,15 +112,15 @@ def test_a_damaged_field_is_never_misread(sample, data, value):
 
 
 def test_data_may_be_edited_on_purpose():
-    data = bandits.to_dict(bandits.BetaBelief(2)) | {"alpha": [5, 1]}
+    data = bandits.to_dict(bandits.BetaBelief(2)) | {"pending": [5, 1]}
     with pytest.raises(ValueError, match="delete that field"):
         bandits.from_dict(data)
     del data["checksum"]
-    assert bandits.from_dict(data).alpha.tolist() == [5, 1]
-    with pytest.raises(ValueError, match=r"`alpha`.*-5"):
-        bandits.from_dict(data | {"alpha": [-5, 1]})
-    with pytest.raises(ValueError, match=r"`format_version` is 2.*Upgrade"):
-        bandits.from_dict(data | {"format_version": 2})
+    assert bandits.from_dict(data).pending.tolist() == [5, 1]
+    with pytest.raises(ValueError, match=r"`pending`.*-5"):
+        bandits.from_dict(data | {"pending": [-5, 1]})
+    with pytest.raises(ValueError, match=r"`format_version` is 3.*Upgrade"):
+        bandits.from_dict(data | {"format_version": 3})
 
 
 def test_a_failed_save_keeps_the_old_file(belief, tmp_path, monkeypatch):

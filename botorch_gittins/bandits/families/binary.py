@@ -12,46 +12,54 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, check_whole
 from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.gaussian import log_gaussian_improvement
+from botorch_gittins.bandits.family import DEFAULT, STATED, FamilyBelief
+from botorch_gittins.bandits.noise import NoiseLaw
 from botorch_gittins.index.bernoulli_table import bernoulli_index
 from botorch_gittins.utils.arguments import Numbers, check_range
 
 _UNDERFLOW = 1e-280
 
 
-class BetaBelief(Belief):
-    """Independent Beta posteriors over the success rates of Bernoulli arms.
+class BetaBelief(FamilyBelief):
+    """Beta posteriors over the success rates of Bernoulli arms.
 
     Args:
         arms: The number of arms, or their names.
         alpha: The prior's count of wins, for all arms or for each.
-        beta: The prior's count of losses.
+        beta: The prior's count of losses. With neither, the prior is uniform until the
+            data show a level and a spread.
+        learn: If False, the prior is certain and periods are alike.
 
     Example:
         >>> belief = BetaBelief(["red", "blue"])
         >>> belief.update("red", 30, pulls=1000)
     """
 
-    posterior = ("alpha", "beta")
+    kind, law = "beta", NoiseLaw(linear=1, square=-1)
 
     def __init__(
-        self, arms: int | Iterable[Arm], *, alpha: Numbers = 1.0, beta: Numbers = 1.0
+        self,
+        arms: int | Iterable[Arm],
+        *,
+        alpha: Numbers | None = None,
+        beta: Numbers | None = None,
+        learn: bool = True,
     ) -> None:
-        super().__init__(arms)
-        self.alpha = self._per_arm("alpha", alpha)
-        self.beta = self._per_arm("beta", beta)
-        for name in self.posterior:
-            remedy = "A uniform prior has 1."
-            check_range(name, getattr(self, name), 1e-100, 1e100, remedy=remedy)
+        Belief.__init__(self, arms)
+        wins = self._per_arm("alpha", 1 if alpha is None else alpha)
+        losses = self._per_arm("beta", 1 if beta is None else beta)
+        for name, counts in (("alpha", wins), ("beta", losses)):
+            check_range(name, counts, 1e-100, 1e100, remedy="A uniform prior has 1.")
+        trust = DEFAULT if alpha is None and beta is None else STATED
+        self._start(wins, wins + losses, 1.0, trust, learn)
 
     @property
-    def mean(self) -> Tensor:
-        return self.alpha / (self.alpha + self.beta)
+    def alpha(self) -> Tensor:
+        return self._total
 
     @property
-    def variance(self) -> Tensor:
-        count = self.alpha + self.beta
-        return self.alpha * self.beta / (count * count * (count + 1))
+    def beta(self) -> Tensor:
+        return (self._count - self._total).clamp_min(1e-100)
 
     def gittins_index(
         self, *, discount: Numbers | None = None, horizon: Numbers | None = None
@@ -68,7 +76,7 @@ class BetaBelief(Belief):
             above = torch.from_numpy(special.betainc(b, a + 1, gap))
             gain = self.mean * above - threshold * gain
         # Where the exact tail underflows, a normal one still ranks the arms.
-        rough = log_gaussian_improvement(self, threshold, expected=expected)
+        rough = super().log_improvement(threshold, expected=expected)
         return torch.where(gain > _UNDERFLOW, gain.log(), rough + math.log(_UNDERFLOW))
 
     def sample(self, rng: np.random.Generator) -> Tensor:
@@ -83,28 +91,10 @@ class BetaBelief(Belief):
             return torch.from_numpy(rng.random(rates.shape) < rates).double()
         return torch.from_numpy(rng.binomial(pulls, rates)).double()
 
-    def _condition(self, weights: Tensor, totals: Tensor) -> None:
-        self.alpha, self.beta = self.alpha + totals, self.beta + (weights - totals)
-
-    def _unit_weight(self) -> float:
-        return 1.0
-
-    def _weigh(
-        self, arms: Tensor, totals: Tensor, pulls: Tensor, noise: Numbers | None
-    ) -> tuple[Tensor, Tensor]:
-        if noise is not None:
-            raise ValueError(
-                f"`noise_variance` has no meaning for binary rewards; got {noise!r}. "
-                "Leave it out, or use a `GaussianBelief`."
-            )
+    def check_rewards(self, totals: Tensor, pulls: Tensor) -> Tensor:
         remedy = (
             "It counts successes: give 0 or 1, or their number together with `pulls`. "
             "For other rewards use a `GaussianBelief`."
         )
         check_whole("reward", totals, remedy)
-        if (excess := totals.round() > pulls).any():
-            raise ValueError(
-                f"`reward` cannot exceed `pulls`; got {totals[excess][0]:g} in "
-                f"{pulls[excess][0]:g}. {remedy}"
-            )
-        return totals.round(), torch.ones_like(totals)
+        return super().check_rewards(totals.round(), pulls)
