@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def shrunk_rates(arms: pd.DataFrame) -> pd.Series:
 
 
 def clicks_lost(
-    rule: batched.Rule, arms: pd.DataFrame, prior: tuple[float, float], batch: int
+    rule: batched.Rule, prior: dict[str, Any], arms: pd.DataFrame, batch: int
 ) -> Tensor:
     """The expected clicks that each test loses against always showing its best arm."""
     losses = []
@@ -73,7 +74,7 @@ def clicks_lost(
             torch.tensor(group[name].to_numpy(float)).view(-1, size)
             for name in ("rate", "impressions")
         )
-        belief = BetaBelief(size, alpha=prior[0], beta=prior[1])
+        belief = BetaBelief(size, **prior)
         horizon = impressions.sum(-1, keepdim=True)
         losses.append(batched.replay(rule, belief, rates, horizon, batch, seed=size))
     return torch.cat(losses)
@@ -82,25 +83,28 @@ def clicks_lost(
 def compare(path: Path) -> list[Row]:
     early, late = read_halves(path)
     prior = fit_prior(early)
-    tuning = {
-        s: float(
-            clicks_lost(partial(batched.thompson, scale=s), early, prior, 1000).mean()
+    fixed = {"alpha": prior[0], "beta": prior[1], "learn": False}
+
+    def tuned(stated: dict[str, Any]) -> batched.Rule:
+        rules = [partial(batched.thompson, scale=s) for s in (0.1, 0.2, 0.35, 0.5)]
+        return min(
+            rules, key=lambda r: float(clicks_lost(r, stated, early, 1000).mean())
         )
-        for s in (0.1, 0.17, 0.25, 0.4)
-    }
-    scale = min(tuning, key=tuning.__getitem__)
-    rules: dict[str, batched.Rule] = {
-        "Gittins": batched.gittins,
-        "Thompson": batched.thompson,
-        f"Thompson, tuned (scale {scale})": partial(batched.thompson, scale=scale),
-        "Greedy": batched.greedy,
-        "Even split": batched.even,
+
+    rival = "Thompson, tuned, fitted prior"
+    rules: dict[str, tuple[batched.Rule, dict[str, Any]]] = {
+        "Gittins, defaults": (batched.gittins, {}),
+        "Gittins, fitted prior": (batched.gittins, fixed),
+        rival: (tuned(fixed), fixed),
+        "Thompson, tuned, our default belief": (tuned({}), {}),
+        "Thompson, fitted prior": (batched.thompson, fixed),
+        "Even split": (batched.even, fixed),
     }
     rows = []
     for batch in (100, 1000):
-        losses = {name: clicks_lost(r, late, prior, batch) for name, r in rules.items()}
+        losses = {name: clicks_lost(*r, late, batch) for name, r in rules.items()}
         facts = {"batch": batch, "tests": late.test_id.nunique(), "prior": prior}
-        rows += [facts | row for row in batched.against(losses, "Thompson")]
+        rows += [facts | row for row in batched.against(losses, rival)]
     return rows
 
 

@@ -149,6 +149,7 @@ def _is_plausible(data: Observations, kept: np.ndarray, prior: Prior) -> bool:
 def fit_model(data: Observations, prior: Prior | None = None) -> Fit:
     """The most probable account that the proposals lead to."""
     prior = prior or Prior()
+    prior = prior if data.direction else prior.undirected()
     best = _located(data, _account(data, ~np.isnan(data.y), prior))
     seen = {best.is_ordinary.tobytes()}
     for _ in range(3):

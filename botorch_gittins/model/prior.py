@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,6 +67,13 @@ class Prior:
     # Bad results tend to be further from the middle than good ones.
     bend: float = 0.19
     bend_spread: float = 0.99
+
+    def undirected(self) -> Prior:
+        """For a constraint or a cost, which is smoother and slopes more than a reward.
+
+        With a reward's short length scales, a run creeps away from its safe points.
+        """
+        return replace(self, length=0.35, common_spread=0.8, tilt_spread=1.0)
 
     def lengths(self, encoding: Encoding) -> np.ndarray:
         """The mode of each column's length scale."""
