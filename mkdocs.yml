@@ -25,6 +25,7 @@ nav:
   - model.md
   - horizon.md
   - costs.md
+  - ab-tests.md
   - bandits.md
   - mathematics.md
   - benchmarks.md

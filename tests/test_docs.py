@@ -19,10 +19,14 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {"__name__": "__main__"})
+    if page == "ab-tests.md":
+        assert f"```text\n{capsys.readouterr().out}```" in (
+            ROOT / "docs" / page
+        ).read_text("utf-8")
 
 
 def test_the_tables_are_those_of_the_committed_results():

@@ -86,7 +86,7 @@ def compare(path: Path) -> list[Row]:
     fixed = {"alpha": prior[0], "beta": prior[1], "learn": False}
 
     def tuned(stated: dict[str, Any]) -> batched.Rule:
-        rules = [partial(batched.thompson, scale=s) for s in (0.1, 0.2, 0.35, 0.5)]
+        rules = [partial(batched.thompson, scale=s) for s in (0.1, 0.17, 0.25, 0.4)]
         return min(
             rules, key=lambda r: float(clicks_lost(r, stated, early, 1000).mean())
         )

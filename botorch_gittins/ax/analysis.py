@@ -175,7 +175,7 @@ class ABTestReport(Analysis):
         )
         subtitle = (
             f"{test.should_stop().reason} The gain over an even split is "
-            f"{table.gain.sum():,.4g} so far."
+            f"{float(f'{table.gain.sum():.3g}'):,.12g} so far."
         )
         return create_plotly_analysis_card(
             type(self).__name__,

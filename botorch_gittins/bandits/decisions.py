@@ -143,6 +143,8 @@ def should_stop(belief: Belief, guardrails: Sequence[Guardrail] = ()) -> StopDec
     arm = table.chance_best.idxmax()
     leader = table.loc[arm]
     chance, loss = leader.chance_best, float(leader.expected_loss)
+    # Rounded down, so that it never seems to have reached a level that it has not.
+    shown = f"{min(math.floor(1000 * chance), 999) / 1000:.1%}"
     positive = isinstance(belief, FamilyBelief) and belief.law.support[0] == 0
     if belief.independent and (table.pulls == 0).any():
         return StopDecision(
@@ -154,7 +156,7 @@ def should_stop(belief: Belief, guardrails: Sequence[Guardrail] = ()) -> StopDec
         )
     if chance >= _CONFIDENCE:
         return StopDecision(
-            True, loss, f"Arm {arm!r} is best with a chance of {chance:.1%}."
+            True, loss, f"Arm {arm!r} is best with a chance of {shown}."
         )
     if (
         positive
@@ -165,5 +167,5 @@ def should_stop(belief: Belief, guardrails: Sequence[Guardrail] = ()) -> StopDec
             f"Arm {arm!r} is as good as any: its expected loss is {loss:.2g} a pull."
         )
         return StopDecision(True, loss, reason)
-    reason = f"Arm {arm!r} leads, but is best with a chance of only {chance:.0%}."
+    reason = f"Arm {arm!r} leads, but is best with a chance of only {shown}."
     return StopDecision(False, loss, reason)

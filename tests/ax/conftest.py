@@ -72,8 +72,3 @@ class Lab:
 @pytest.fixture
 def lab():
     return Lab
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
