@@ -20,8 +20,8 @@ _CONFIDENCE = 0.95
 _NEGLIGIBLE = 0.001
 
 
-def _draws(belief: Belief, stream: int) -> tuple[np.ndarray, np.ndarray]:
-    """Draws of the means, `n x K`: for comparing arms, and with their common error."""
+def _draws(belief: Belief, stream: int) -> np.ndarray:
+    """Draws of the means, `n x K`, which share the error in a learnt level."""
     belief.check_unbatched()
     rng, arms = np.random.default_rng(stream), len(belief.arms)
     count = int(np.clip(4e6 / arms ** (2 - belief.independent), 8, 8000))
@@ -30,9 +30,9 @@ def _draws(belief: Belief, stream: int) -> tuple[np.ndarray, np.ndarray]:
         [belief.replicate(count).sample(rng).numpy() for _ in rounds]
     )
     if not isinstance(belief, FamilyBelief):
-        return draws, draws
+        return draws
     common = rng.standard_normal((len(draws), 1)) * np.sqrt(belief.shared_variance)
-    return draws, (draws + common).clip(*belief.law.support)
+    return (draws + common).clip(*belief.law.support)
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,10 @@ class Guardrail:
 
     def holds(self, stream: int = 1) -> np.ndarray:
         """Whether each arm keeps within the limits, in `n x K` posterior draws."""
-        contrasts, values = _draws(self.belief, stream)
+        values = _draws(self.belief, stream)
         if self.relative_to is not None:
             base = self.belief.positions("relative_to", self.relative_to)
-            values = (contrasts - contrasts[:, base]) / abs(values[:, base]).clip(
-                1e-300
-            )
+            values = (values - values[:, base]) / abs(values[:, base]).clip(1e-300)
         low = -math.inf if self.at_least is None else self.at_least
         return (low <= values) & (
             values <= (math.inf if self.at_most is None else self.at_most)
@@ -100,7 +98,7 @@ def report(
         which sums to the reward gained over an even split. With guardrails, also its
         `chance_safe`.
     """
-    draws, levels = _draws(belief, 0)
+    draws = _draws(belief, 0)
     base = [0] if control is None else belief.positions("control", control)
     safe = np.ones(draws.shape, bool)
     for stream, guardrail in enumerate(guardrails, 1):
@@ -114,7 +112,7 @@ def report(
     best = eligible.max(-1, keepdims=True)
     wins = (eligible == best) & (best > -np.inf)
     mean, pulls, ends = belief.mean.numpy(), belief.pulls.numpy(), [0.025, 0.975]
-    low, high = np.quantile(levels, ends, 0)
+    low, high = np.quantile(draws, ends, 0)
     lift_low, lift_high = np.quantile(draws - draws[:, base], ends, 0)
     table = {
         "pulls": pulls.round().astype(int),

@@ -322,6 +322,14 @@ class FamilyBelief(Belief):
             learnt = learn_prior(
                 weight, earned, dispersion + 0 * weight, self.law, (mean, variance)
             )
+            if self.has_periods:
+                # Shrinking the contrasts must not move the level, which all pulls show.
+                pulls, law, near = self.summary.pulls, self.law, learnt.mean
+                level = law.level(pulls, pulls * ratio(earned, weight), dispersion)
+                shift = ratio(pulls @ (level - near), pulls @ law(near))
+                learnt = learnt._replace(
+                    mean=law.inside(near + shift * law(near), near)
+                )
             # An arm that has no results does not share the others' error in the level.
             spread = learnt.variance + learnt.shared * (weight == 0) * bool(
                 self.law.constant
@@ -339,9 +347,9 @@ class FamilyBelief(Belief):
             torch.from_numpy(count + 0 * total),
         )
         self.dispersion = torch.from_numpy(dispersion + 0 * total)
-        pulls = torch.from_numpy(self.summary.pulls.copy())
-        self.pending = (self.pending - (pulls - self.pulls).clamp_min(0)).clamp_min(0)
-        self.pulls, self.totals = pulls, torch.from_numpy(self.summary.reward.copy())
+        made = torch.from_numpy(self.summary.pulls.copy())
+        self.pending = (self.pending - (made - self.pulls).clamp_min(0)).clamp_min(0)
+        self.pulls, self.totals = made, torch.from_numpy(self.summary.reward.copy())
 
     def record(self, pulls: Tensor, totals: Tensor) -> None:
         rows = self._cells(pulls.numpy(), totals.numpy(), None)

@@ -19,8 +19,9 @@ from botorch_gittins.bandits.noise import NoiseLaw
 # The variances of `d` that are tried, over that with which a typical period measures
 # it.
 _SPREADS = np.r_[0, np.geomspace(0.3, 3e6, 15)]
-# A slow trend biases a comparison long before it can be seen. So where arms have shared
-# periods, the spread is taken to be this many times what is seen, and the error in it.
+# A slow trend biases a comparison long before it can be seen, and does not average out.
+# So where arms have shared periods, the spread that is seen and the error in it are
+# multiplied by this, and by the number of periods.
 _CAUTION = 6
 # Where they have not, periods differ only if that makes the data this many nats
 # likelier.
@@ -91,9 +92,25 @@ def _variances(
     variances[:, 0] = 0
     fit = equations.solve(variances)[0]
     if ((equations.both[1:] > 0).sum(-1) > 1).any():
-        seen = _CAUTION * (spreads[fit.argmax()] + spreads[2])
+        seen = _CAUTION * (len(is_final) - 1) * (spreads[fit.argmax()] + spreads[2])
         return variances[min(spreads.searchsorted(seen), len(spreads) - 1)]
     return variances[(fit - _EVIDENCE * (spreads > 0)).argmax()]
+
+
+def _independent_errors(covariance: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Variances whose pairwise sums are nearest, relatively, to those of the contrasts.
+
+    So what an arm earns while it is served alone does not make it surer than the rest.
+    """
+    own = covariance.diagonal()
+    contrasts = own + own[:, None] - 2 * covariance
+    np.fill_diagonal(contrasts, np.inf)
+    weights = contrasts**-2
+    # Two arms leave it open whose the error is; a slight pull towards `least` settles
+    # it.
+    pull = 1e-3 * weights.sum(-1) + (len(own) == 1)
+    system = weights + np.diag(weights.sum(-1) + pull)
+    return np.linalg.solve(system, (1 / contrasts).sum(-1) + pull * least)
 
 
 def adjust(
@@ -124,16 +141,11 @@ def adjust(
         _, change, precision, shift = equations.solve(variance)
         means[kept] += change
 
-    # An arm is known only as well as its contrast with the others is, on the levels'
-    # scale.
+    # An arm is known only as well as its contrasts are, on the levels' scale.
     covariance = np.linalg.inv(precision) / np.outer(law(near), law(near))
     own = equations.own * law(near) ** 2
-    share = own / own.sum()
-    contrast = (
-        covariance.diagonal() - 2 * covariance @ share + share @ covariance @ share
-    )
     dilution = np.ones(arms)
-    dilution[kept] = (own * (contrast + 1 / own.sum())).clip(1)
+    dilution[kept] = (own * _independent_errors(covariance, 1 / own)).clip(1)
 
     # Given the levels, every arm's mean is found again, and stated for the average
     # period.

@@ -26,7 +26,7 @@ class Learnt(NamedTuple):
     mean: np.ndarray
     variance: np.ndarray
     shared: np.ndarray
-    """The further variance that comes from the level, and so cancels between arms."""
+    """The further variance that comes from the level, which the arms have in common."""
     evidence: np.ndarray
     """How much likelier the data are than under the stated prior, in nats."""
 

@@ -245,8 +245,9 @@ def test_axs_own_questions_are_answered(site, rng):
     for _ in range(3):
         day(site, rng)
     mean, sem = site.predict([{"x": "new"}])[0]["y"]
-    assert (mean, sem) == pytest.approx(
-        (report(site).estimate["new"], 0.003), abs=0.002
+    row = report(site).loc["new"]
+    assert (mean, 3.92 * sem) == pytest.approx(
+        (row.estimate, row.high - row.low), rel=0.1
     )
     (card,) = site.compute_analyses([ABTestReport()], display=False)
     assert "&lt;b&gt;" in card.get_figure().data[0].y[2]
