@@ -19,14 +19,16 @@ from benchmarks.tables import ROOT, Row, write_results
 from botorch_gittins import bandits
 
 PULLS, BLOCK, TUNING_SEED = 500, 1000, 1000
-PROBLEMS: dict[str, bandits.Belief] = {
+PROBLEMS: dict[str, bandits.FamilyBelief] = {
     "10 Bernoulli arms": bandits.BetaBelief(10, learn=False),
     "10 Gaussian arms": bandits.GaussianBelief(10, learn=False),
     "5 arms of unequal noise": bandits.GaussianBelief(
         5, noise_variance=[sd**2 for sd in (0.1, 0.25, 1, 4, 10)], learn=False
     ),
 }
+LEARNING = "Gittins, with the default belief"
 FIXED = {
+    LEARNING: bandits.Gittins(horizon=PULLS),
     "Gittins": bandits.Gittins(horizon=PULLS),
     "Information-directed": InformationDirected(),
     "Greedy": bandits.EpsilonGreedy(0),
@@ -40,7 +42,10 @@ TUNABLE = {
 
 def play(problem: str, policy: str, scale: float, seed: int, runs: int) -> Row:
     rule = FIXED[policy] if policy in FIXED else TUNABLE[policy][0](scale)
-    result = bandits.simulate(rule, PROBLEMS[problem], PULLS, runs=runs, seed=seed)
+    truth = PROBLEMS[problem]
+    belief = truth.copy()
+    belief.learn = policy == LEARNING
+    result = bandits.simulate(rule, belief, PULLS, runs=runs, seed=seed, truth=truth)
     return {"regret": result.cumulative_regret.tolist()}
 
 

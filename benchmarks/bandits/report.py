@@ -36,7 +36,7 @@ def _speed(*groups: str) -> list[Row]:
 def index_speed() -> Table:
     return [
         ["Work", "Time"],
-        *([r["work"], _time(r["seconds"])] for r in _speed("index")),
+        *([r["work"], _time(r["seconds"])] for r in _speed("index", "year")),
     ]
 
 
@@ -104,7 +104,7 @@ def field(problem: str) -> Table:
 
 
 def _loss(row: Row) -> str:
-    ratio = f" ({_estimate(row['ratio'], 3)})" * (row["rule"] != "Thompson")
+    ratio = f" ({_estimate(row['ratio'], 3)})" * (row["ratio"][1] > 0)
     return f"{row['loss'][0]:.1f}{ratio}"
 
 
@@ -131,10 +131,60 @@ def upworthy() -> Table:
     return table
 
 
+def abtests() -> Table:
+    rows = read_results("bandits_abtests")
+    rivals = [name for name in rows[0] if name.startswith(("Thompson", "Top-two"))]
+    return [
+        ["Test", "Runs", *(f"Loss over {name}" for name in rivals), "Wrong winners, %"],
+        *(
+            [
+                row["test"],
+                f"{row['runs']:,}",
+                *(_estimate(row[name], 2) for name in rivals),
+                " / ".join(f"{100 * share:.1f}" for share in row["wrong"]),
+            ]
+            for row in rows
+        ),
+    ]
+
+
+def calibration() -> Table:
+    return [
+        [
+            "Test",
+            "Means covered",
+            "Lifts covered",
+            "Winners declared",
+            "Of which right",
+        ],
+        *(
+            [
+                row["test"],
+                f"{row['means']:.1%}",
+                f"{row['lifts']:.1%}",
+                f"{row['declarations']} of {row['runs']:,}",
+                f"{row['declared']:.0%}" if row["declarations"] else "",
+            ]
+            for row in read_results("bandits_abtests")
+        ),
+    ]
+
+
+def families() -> Table:
+    rows = read_results("bandits_families")
+    return [
+        ["Family", "The belief is worth", "Largest error"],
+        *([row["family"], row["evidence"], f"{row['error']:.2%}"] for row in rows),
+    ]
+
+
 TABLES: dict[str, Callable[..., Table]] = {
     "index_speed": index_speed,
     "simulator_speed": simulator_speed,
     "scale": scale,
+    "abtests": abtests,
+    "calibration": calibration,
+    "families": families,
     "exact": exact,
     "accuracy": accuracy,
     "field": field,

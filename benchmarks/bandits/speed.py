@@ -128,9 +128,24 @@ def scale(kind: type[bandits.Belief], arms: int) -> Iterator[Row]:
         yield row | {"seconds": spent, "bytes": int(peak)}
 
 
+def year() -> Iterator[Row]:
+    rng, belief = np.random.default_rng(0), bandits.BetaBelief(100)
+    rates = np.outer(rng.uniform(0.7, 1, 365), rng.uniform(0.02, 0.03, 100))
+    wins, days = rng.binomial(500, rates), np.arange(365).repeat(100)
+    belief.update([*belief.arms] * 365, wins.ravel(), pulls=500, batch=days)
+
+    def day() -> None:
+        today = belief.copy()
+        today.update(today.arms, wins[0], pulls=500)
+        bandits.batch_weights(today, 50_000, horizon=3e7)
+
+    work = "A day's `update` and `batch_weights`, 100 arms, after 365 periods"
+    yield {"group": "year", "work": work, "seconds": seconds(day)}
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    rows = [*simulations(), *indices()]
+    rows = [*simulations(), *indices(), *year()]
     for kind in (bandits.BetaBelief, bandits.GaussianBelief):
         rows += [row for arms in (10, 1000, 10_000) for row in scale(kind, arms)]
     write_results("bandits_speed", rows)

@@ -1,8 +1,7 @@
 """Beliefs about independent arms. A kind of outcome is data over this one core.
 
 The posterior is conjugate: each arm is worth `count` pulls that earned `total`, so its
-mean is their ratio. Results go into a ledger, from which the posterior is made anew:
-first the noise, then the periods' levels, then the prior.
+mean is their ratio. Results go into a ledger, from which the posterior is made anew.
 """
 
 from __future__ import annotations
@@ -19,12 +18,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from botorch_gittins.bandits.arguments import Arm, arm_names, broadcast, to_list
-from botorch_gittins.bandits.belief import TINY, Belief
+from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.cells import Cells, joined, ratio
+from botorch_gittins.bandits.inference import conjugate_posterior, net_of_periods
 from botorch_gittins.bandits.ledger import Label, Ledger
 from botorch_gittins.bandits.noise import NoiseLaw
-from botorch_gittins.bandits.periods import adjust
-from botorch_gittins.bandits.priors import learn_prior
 from botorch_gittins.bandits.traffic import check_traffic
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
@@ -271,77 +269,23 @@ class FamilyBelief(Belief):
         )
         return np.where(found > 0, found, self.prior[2]) + 0 * total
 
-    def _evidence(self, ledger: Ledger) -> tuple[Cells, np.ndarray]:
-        """Each arm's results net of their periods, and its dispersion."""
-        cells, dispersion = ledger.overall, self.prior[2]
-        compare = self.learn and len(ledger.periods) + ledger.loose.pulls.any() > 1
-        if self.learn and self.learns_noise:
-            dispersion = self.estimate_dispersion(cells)
-            free = compare and adjust(
-                ledger.table(dispersion),
-                self.law,
-                dispersion,
-                free=True,
-            )
-            if free and free.freedom >= 3:
-                # What the periods explain is not noise.
-                _, arm, rows = ledger.rows
-                share = ratio(cells.weight > 0, (cells.weight > 0).sum())
-                cells = cells._replace(
-                    scatter=np.bincount(arm, rows.scatter) + share * free.scatter,
-                    freedom=np.bincount(arm, rows.freedom) + share * free.freedom,
-                )
-                dispersion = self.estimate_dispersion(cells)
-        found = compare and adjust(ledger.table(dispersion), self.law, dispersion)
-        self.has_periods = bool(found)
-        if found:
-            zero = 0 * found.weight
-            cells = cells._replace(
-                weight=found.weight,
-                total=found.total,
-                precision=zero,
-                precise_total=zero,
-            )
-        return cells, dispersion
-
     def adopt(self, ledger: Ledger) -> None:
         """Make the posterior from `ledger`."""
-        self.summary, dispersion = self._evidence(ledger)
-        self.ledger, (total, count, stated) = ledger, self.prior
-        mean, bend = total / count, stated * self.law.square
-        variance = stated * self.law(mean) / (count - bend)
-        # The stated variance holds whatever the noise turns out to be.
-        count = count + (count - bend) * (dispersion / stated - 1)
-        weight, earned = self.summary.evidence(dispersion)
-        total, count = (
-            np.where(dispersion == stated, total, mean * count) + earned,
-            count + weight,
+        self.ledger, dispersion = ledger, self.prior[2]
+        self.summary, self.has_periods = ledger.overall, False
+        if self.learn:
+            estimate = self.estimate_dispersion if self.learns_noise else None
+            self.summary, dispersion, self.has_periods = net_of_periods(
+                ledger, self.law, dispersion, estimate
+            )
+        total, count, self.shared_variance = conjugate_posterior(
+            self.summary,
+            self.law,
+            dispersion,
+            self.prior,
+            self.trust if self.learn else math.inf,
+            self.has_periods,
         )
-        self.shared_variance = 0 * total
-        if self.learn and weight.any():
-            learnt = learn_prior(
-                weight, earned, dispersion + 0 * weight, self.law, (mean, variance)
-            )
-            if self.has_periods:
-                # Shrinking the contrasts must not move the level, which all pulls show.
-                pulls, law, near = self.summary.pulls, self.law, learnt.mean
-                level = law.level(pulls, pulls * ratio(earned, weight), dispersion)
-                shift = ratio(pulls @ (level - near), pulls @ law(near))
-                learnt = learnt._replace(
-                    mean=law.inside(near + shift * law(near), near)
-                )
-            # An arm that has no results does not share the others' error in the level.
-            spread = learnt.variance + learnt.shared * (weight == 0) * bool(
-                self.law.constant
-            )
-            strength = (
-                dispersion * self.law(learnt.mean) / spread
-                + dispersion * self.law.square
-            )
-            better, strength = learnt.evidence > self.trust, strength.clip(TINY)
-            total = np.where(better, learnt.mean * strength, total)
-            count = np.where(better, strength, count)
-            self.shared_variance = better * learnt.shared
         self._total, self._count = (
             torch.from_numpy(total),
             torch.from_numpy(count + 0 * total),

@@ -28,6 +28,7 @@ _CAUTION = 6
 _EVIDENCE = 4
 # The levels are measured on this many arms at most: the most pulled.
 _MOST_ARMS = 200
+_STEPS = 20
 
 
 class Table(NamedTuple):
@@ -64,7 +65,7 @@ class _Equations:
 
     def solve(self, variance: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each row of the levels' variances: the log evidence, the change in the
-        means, their precision, and the levels."""
+        means, and their precision."""
         left = variance / (1 + variance * self.shared)
         precision = np.diag(self.own) - (self.both.T * left[..., None, :]) @ self.both
         pull = self.by_arm - (left * self.by_period) @ self.both
@@ -73,12 +74,7 @@ class _Equations:
         fit -= np.linalg.slogdet(precision)[1] + np.log1p(variance * self.shared).sum(
             -1
         )
-        return (
-            fit / 2,
-            change,
-            precision,
-            left * (self.by_period - change @ self.both.T),
-        )
+        return fit / 2, change, precision
 
 
 def _variances(
@@ -129,17 +125,28 @@ def adjust(
     dense[:, period, column[arm]] = weight, total
     w, y = dense[0, :, :-1] / dispersion[kept], ratio(dense[1], dense[0])[:, :-1]
     level, means = law.level(weights, totals, dispersion), ratio(totals, weights)
-    shift, variance = np.zeros(periods), None
-    for _ in range(4 if law.linear or law.square else 1):
+    shift = np.zeros(periods)
+
+    def linearised() -> _Equations:
         near = law.inside(means, level)[kept]
         gain = (1 + shift[:, None] * law.slope(near)).clip(0.02)
-        equations = _Equations(w, y - means[kept], law(near), gain)
-        if variance is None:
-            variance = _variances(equations, is_final, law, free)
-        if not variance.any():
-            return None
-        _, change, precision, shift = equations.solve(variance)
-        means[kept] += change
+        return _Equations(w, y - means[kept], law(near), gain)
+
+    equations = linearised()
+    variance = _variances(equations, is_final, law, free)
+    if not variance.any():
+        return None
+    for _ in range(_STEPS):
+        # The levels are exact given the means. A joint step diverges on a deep dip.
+        shift = variance * equations.by_period / (1 + variance * equations.shared)
+        equations = linearised()
+        _, change, precision = equations.solve(variance)
+        near = law.inside(means, level)[kept]
+        means[kept] = law.inside(means[kept] + change, means[kept].clip(*law.support))
+        equations = linearised()
+        if not (law.linear or law.square) or (change**2 * equations.own).max() < 1e-2:
+            break
+    shift = variance * equations.by_period / (1 + variance * equations.shared)
 
     # An arm is known only as well as its contrasts are, on the levels' scale.
     covariance = np.linalg.inv(precision) / np.outer(law(near), law(near))

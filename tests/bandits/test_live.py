@@ -132,3 +132,16 @@ def test_stopping_says_why(wins, pulls, stop, reason):
     decision = bandits.should_stop(belief)
     assert bool(decision) == stop
     assert reason in decision.reason
+
+
+@pytest.mark.parametrize("kind", [bandits.BetaBelief, bandits.CountBelief])
+@pytest.mark.parametrize("seed", range(5))
+def test_outages_do_not_upset_the_comparison(kind, seed):
+    rng, belief = np.random.default_rng(seed), kind(4)
+    rates = np.array([0.02, 0.03, 0.025, 0.01])
+    for level in (0.5, 0.05, 1, 1, 0, 1, 0.05, 0.05, 1, 0.5):
+        weights = bandits.batch_weights(belief, 10**6, horizon=2e7).numpy()
+        pulls = rng.multinomial(10**6, weights)
+        belief.update(belief.arms, rng.binomial(pulls, level * rates), pulls=pulls)
+    assert belief.mean.numpy() == pytest.approx(0.515 * rates, rel=0.15)
+    assert belief.recommend() == 1

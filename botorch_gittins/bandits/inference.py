@@ -1,0 +1,95 @@
+"""From a ledger to a posterior: first the noise, then the periods, then the prior."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from botorch_gittins.bandits.belief import TINY
+from botorch_gittins.bandits.cells import Cells, ratio
+from botorch_gittins.bandits.ledger import Ledger
+from botorch_gittins.bandits.noise import NoiseLaw
+from botorch_gittins.bandits.periods import adjust
+from botorch_gittins.bandits.priors import learn_prior
+
+
+def _unexplained(ledger: Ledger, law: NoiseLaw, dispersion: np.ndarray) -> Cells:
+    """Each arm's results, with only the scatter that the periods do not explain."""
+    cells, (_, arm, rows) = ledger.overall, ledger.rows
+    free = adjust(ledger.table(dispersion), law, dispersion, free=True)
+    # Gaussian noise has no scale of its own, so failing all else the periods bound it.
+    if not free or (law.constant and free.freedom + rows.freedom.sum() < 3):
+        return cells
+    share = ratio(cells.weight > 0, (cells.weight > 0).sum()) * (free.freedom > 0)
+    return cells._replace(
+        scatter=np.bincount(arm, rows.scatter) + share * free.scatter,
+        freedom=np.bincount(arm, rows.freedom) + share * free.freedom,
+    )
+
+
+def net_of_periods(
+    ledger: Ledger,
+    law: NoiseLaw,
+    dispersion: np.ndarray,
+    estimate: Callable[[Cells], np.ndarray] | None,
+) -> tuple[Cells, np.ndarray, bool]:
+    """Each arm's results and dispersion, and whether periods were taken out of them."""
+    cells = ledger.overall
+    dispersion = estimate(cells) if estimate else dispersion
+    if len(ledger.periods) + ledger.loose.pulls.any() < 2:
+        return cells, dispersion, False
+    if estimate:
+        # The first estimate counts the periods as noise, and so understates them.
+        cells = _unexplained(
+            ledger, law, dispersion if law.constant else dispersion / 1e4
+        )
+        dispersion = estimate(cells)
+    if found := adjust(ledger.table(dispersion), law, dispersion):
+        zero = 0 * found.weight
+        cells = cells._replace(
+            weight=found.weight, total=found.total, precision=zero, precise_total=zero
+        )
+    return cells, dispersion, bool(found)
+
+
+def conjugate_posterior(
+    cells: Cells,
+    law: NoiseLaw,
+    dispersion: np.ndarray,
+    prior: np.ndarray,
+    trust: float,
+    has_periods: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each arm's total and count, and the variance that it shares with the others.
+
+    `prior` holds a total, a count and a dispersion. A learnt one takes its place if it
+    makes the data `trust` nats likelier.
+    """
+    total, count, stated = prior
+    mean, bend = total / count, stated * law.square
+    variance = stated * law(mean) / (count - bend)
+    # The stated variance holds whatever the noise turns out to be.
+    count = count + (count - bend) * (dispersion / stated - 1)
+    weight, earned = cells.evidence(dispersion)
+    total = np.where(dispersion == stated, total, mean * count) + earned
+    count = count + weight
+    if trust == np.inf or not weight.any():
+        return total, count, 0 * total
+
+    learnt = learn_prior(weight, earned, dispersion + 0 * weight, law, (mean, variance))
+    mean = learnt.mean
+    if has_periods:
+        # Shrinking the contrasts must not move the level, which all pulls show.
+        level = law.level(cells.pulls, cells.pulls * ratio(earned, weight), dispersion)
+        shift = ratio(cells.pulls @ (level - mean), cells.pulls @ law(mean))
+        mean = law.inside(mean + shift * law(mean), mean)
+    # An arm that has no results does not share the others' error in the level.
+    spread = learnt.variance + learnt.shared * (weight == 0) * bool(law.constant)
+    strength = (dispersion * (law(mean) / spread + law.square)).clip(TINY)
+    better = learnt.evidence > trust
+    return (
+        np.where(better, mean * strength, total),
+        np.where(better, strength, count),
+        better * learnt.shared,
+    )
