@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from ax.core.data import Data
 from ax.core.observation import ObservationData, ObservationFeatures
-from ax.exceptions.core import UnsupportedError
+from ax.exceptions.core import DataRequiredError, UnsupportedError
 from ax.generators.base import Generator
 
 from botorch_gittins.ax.abtest import ABTest
@@ -107,11 +108,13 @@ class BanditAdapter(StrategyAdapter):
             for i in chosen
         ]
         extras = {}
-        if belief.pulls.any() and len(self.goal.objective) == 1:
-            best, (metric,) = test.best(), self.goal.objective
-            variance = {metric: {metric: test.variance[best].item()}}
-            prediction = {metric: means[best].item()}, variance
-            extras["best_arm_predictions"] = self.arm(test.point(best)), prediction
+        if len(self.goal.objective) == 1:
+            # There is no best arm while all that were tried are retired or unsafe.
+            with suppress(DataRequiredError):
+                best, (metric,) = test.best(), self.goal.objective
+                variance = {metric: {metric: test.variance[best].item()}}
+                prediction = {metric: means[best].item()}, variance
+                extras["best_arm_predictions"] = self.arm(test.point(best)), prediction
         return Batch(
             [test.point(i) for i in chosen], counts[chosen].tolist(), figures, extras
         )

@@ -258,3 +258,17 @@ def test_axs_own_questions_are_answered(site, rng):
     assert [
         (c.name, c.subtitle) for c in cards if isinstance(c, ErrorAnalysisCard)
     ] == []
+
+
+def test_a_test_goes_on_when_every_tried_arm_is_retired(site, rng):
+    day(site, rng)
+    set_choices(site, "x", ["video", "quiz"])
+    assert day(site, rng).to_dict() == {"video": 0.5, "quiz": 0.5}
+
+
+def test_and_when_every_arm_breaks_a_guardrail(site):
+    site.configure_optimization("y", outcome_constraints=["errors <= 0.01"])
+    index, split = get_split(site, 3000)
+    complete_split(site, index, split.assign(y=30, errors=200))
+    assert get_split(site, 3000)[1].pulls.sum() == 3000
+    assert not should_stop(site)
