@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,14 +21,17 @@ class Encoding:
     dim: int
     levels: Mapping[int, int]
     categories: Mapping[int, int]
+    context: tuple[int, ...] = ()
+    """The columns that the world sets."""
 
     @classmethod
-    def of(cls, space: Space) -> Encoding:
+    def of(cls, space: Space, context: Container[str] = ()) -> Encoding:
         counts: dict[bool, dict[int, int]] = {True: {}, False: {}}
         for j, i in enumerate(space.inputs):
             if (parameter := space.columns[i]).count < np.inf:
                 counts[parameter.ordered][j] = int(parameter.count)
-        return cls(len(space.inputs), counts[True], counts[False])
+        fixed = tuple(j for j, name in enumerate(space.input_names) if name in context)
+        return cls(len(space.inputs), counts[True], counts[False], fixed)
 
     @cached_property
     def _widths(self) -> np.ndarray:

@@ -10,6 +10,10 @@ import numpy as np
 from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.process import Trend
 
+# A context is not searched, so its middle is no better. Time is always extrapolated,
+# and with a short length scale a run forgets the drift and falls back to old settings.
+_CONTEXT_LENGTH = 0.15
+
 
 def _discrete(encoding: Encoding) -> float:
     return (encoding.spacing >= 0.1).mean()
@@ -79,6 +83,7 @@ class Prior:
         """The mode of each column's length scale."""
         base = self.length * (encoding.dim / 4) ** self.length_by_dim
         gaps = self.length_by_spacing * encoding.spacing
+        gaps[list(encoding.context)] += _CONTEXT_LENGTH
         gaps[list(encoding.categories)] = self.length_by_category
         return (base + gaps) * math.sqrt(encoding.dim)
 
@@ -101,5 +106,6 @@ class Prior:
         means = np.r_[directed * level, directed * self.dome, 0 * slopes]
         gaps = encoding.spacing[encoding.source]
         dome = np.where(gaps < 0.1, 1, self.coarse_dome * (gaps < 1))
+        dome[np.isin(encoding.source, encoding.context)] = 0
         dome /= math.sqrt(max(1, (gaps < 1).sum()))
         return Trend(means, np.r_[self.level_spread, self.dome_spread, slopes], dome)

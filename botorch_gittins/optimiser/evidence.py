@@ -31,7 +31,7 @@ class Evidence:
 
     def __init__(self, history: History, goal: Goal, fit: Fit | None = None) -> None:
         self.history, self.goal, self._fit = history, goal, fit
-        self.encoding = Encoding.of(history.space)
+        self.encoding = Encoding.of(history.space, history.context)
         self._posteriors: dict[str, Posterior] = {}
         self._costs: dict[str | None, Costs] = {}
 
