@@ -63,6 +63,10 @@ class _Equations:
         self.own, self.shared, self.both = (W * gain**2).sum(0), W @ V**2, W * gain * V
         self.by_arm, self.by_period = (W * gain * y).sum(0), W * y @ V
 
+    def levels(self, variance: np.ndarray) -> np.ndarray:
+        """The periods' levels if the means stay as they are."""
+        return variance * self.by_period / (1 + variance * self.shared)
+
     def solve(self, variance: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each row of the levels' variances: the log evidence, the change in the
         means, and their precision."""
@@ -138,7 +142,7 @@ def adjust(
         return None
     for _ in range(_STEPS):
         # The levels are exact given the means. A joint step diverges on a deep dip.
-        shift = variance * equations.by_period / (1 + variance * equations.shared)
+        shift = equations.levels(variance)
         equations = linearised()
         _, change, precision = equations.solve(variance)
         near = law.inside(means, level)[kept]
@@ -146,7 +150,7 @@ def adjust(
         equations = linearised()
         if not (law.linear or law.square) or (change**2 * equations.own).max() < 1e-2:
             break
-    shift = variance * equations.by_period / (1 + variance * equations.shared)
+    shift = equations.levels(variance)
 
     # An arm is known only as well as its contrasts are, on the levels' scale.
     covariance = np.linalg.inv(precision) / np.outer(law(near), law(near))
