@@ -16,6 +16,7 @@ _LAZY = {
     "fit_gp": "model.gp",
     "should_stop": "acquisition.stopping",
     "solve_bernoulli": "index.bernoulli",
+    "whittle_index": "index.restless",
 }
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from botorch_gittins.acquisition.stopping import should_stop
     from botorch_gittins.index.bernoulli import solve_bernoulli
     from botorch_gittins.index.bernoulli_table import bernoulli_index
+    from botorch_gittins.index.restless import whittle_index
     from botorch_gittins.model.gp import fit_gp
     from botorch_gittins.utils.decision import StopDecision
 else:
@@ -54,4 +56,5 @@ __all__ = [
     "should_stop",
     "solve_bernoulli",
     "solve_gaussian",
+    "whittle_index",
 ]

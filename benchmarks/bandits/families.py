@@ -8,8 +8,9 @@ from itertools import product
 import numpy as np
 from scipy import optimize, stats
 
+from benchmarks.bandits.whittle import brute_force
 from benchmarks.tables import Row, write_results
-from botorch_gittins import bandits
+from botorch_gittins import bandits, whittle_index
 
 
 def _break_even(value: Callable[[float], float], mean: float, sd: float) -> float:
@@ -78,9 +79,17 @@ def student_error(pulls: int, horizon: int) -> float:
     ).item() / belief.variance.item() ** 0.5
 
 
+def whittle_error(excess: float, drift: float, discount: float) -> float:
+    """The same for a random walk whose variance is `excess` times its least."""
+    variance = excess * (drift + (drift**2 + 4 * drift) ** 0.5) / 2
+    index = whittle_index(0, variance, 1, drift, discount=discount).item()
+    return (index - brute_force(variance, drift, discount)) / variance**0.5
+
+
 def errors() -> list[Row]:
-    horizons, rows = (5, 30, 150), []
-    for sizes in ((1, 5), (10, 40, 400)):
+    horizons, rows = (4, 25, 150), []
+    sizes: tuple[int, ...]
+    for sizes in ((1, 3, 6), (12, 40, 400)):
         states = list(product(sizes, (0.05, 0.5, 3), horizons))
         for name, size in (("Counts", 1), ("Revenue, sales of one size", 120)):
             worst = max(abs(count_error(n * rate, n, h, size)) for n, rate, h in states)
@@ -91,7 +100,7 @@ def errors() -> list[Row]:
                     "error": worst,
                 }
             )
-    for sizes in ((5, 10), (20, 50), (100, 1000)):
+    for sizes in ((6, 8), (12, 25, 60), (100, 1000)):
         worst = max(
             abs(student_error(n, h)) for n, h in product(sizes, (*horizons, 1000))
         )
@@ -102,7 +111,10 @@ def errors() -> list[Row]:
                 "error": worst,
             }
         )
-    return rows
+    walks = product((1.5, 12), (0.003, 0.04, 2), (0.8, 0.97))
+    worst = max(abs(whittle_error(*walk)) for walk in walks)
+    evidence = "1.5 to 12 times the least variance"
+    return [*rows, {"family": "Whittle", "evidence": evidence, "error": worst}]
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from botorch_gittins.ax.beliefs import (
     Played,
     gaussian_belief,
     objective_belief,
+    pooled_belief,
     read_results,
 )
 from botorch_gittins.ax.goal import reported_sign
@@ -71,6 +72,7 @@ class ABTest:
         self.played = list(
             zip(self.positions([t.point for t in here]), here, strict=True)
         )
+        self._context = context or {}
         self.control = self.positions([control])[0] if control else 0
         self.sign, self.spent = (
             reported_sign(goal),
@@ -119,6 +121,8 @@ class ABTest:
         belief = objective_belief(
             len(self._positions), self._results, self.options, self.goal
         )
+        if len(self.played) < len(self.trials):
+            belief = self._pooled(belief)
         belief.retire(range(len(self._rows), len(self._positions)))
         read = {(r.trial.number, r.arm): r.samples for r in self._results}
         running = [(arm, t) for arm, t in self.played if t.status == Status.RUNNING]
@@ -128,6 +132,25 @@ class ABTest:
         ]
         belief.add_pending([arm for arm, _ in running], due)
         return belief
+
+    def _pooled(self, own: bandits.FamilyBelief) -> bandits.FamilyBelief:
+        """The belief in this context, given the results of all the others too."""
+        context, space = self._context, self.space
+        moved = space.encode([{**trial.point, **context} for trial in self.trials])
+        groups: dict[tuple[Any, ...], list[tuple[int, Trial]]] = {}
+        for key, trial in zip(space.keys(moved).tolist(), self.trials, strict=True):
+            values = tuple(trial.point.get(name) for name in context)
+            if key in self._positions and None not in values:
+                groups.setdefault(values, []).append((self._positions[key], trial))
+
+        def described(values: Iterable[Any]) -> list[Any]:
+            pairs = zip(map(space.parameters.__getitem__, context), values, strict=True)
+            return [p.number(x) if p.ordered else str(x) for p, x in pairs]
+
+        contexts = [(described(values), played) for values, played in groups.items()]
+        return pooled_belief(
+            own, described(context.values()), contexts, self.options, self.goal
+        )
 
     def _other(
         self, weights: Any, played: Played | None = None

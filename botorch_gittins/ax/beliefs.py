@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 from ax.exceptions.core import UnsupportedError, UserInputError
 
 from botorch_gittins.ax.goal import reported_sign
 from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.bandits import BetaBelief, FamilyBelief, GaussianBelief
-from botorch_gittins.bandits.family import MIN_PERIOD
+from botorch_gittins.bandits.belief import MIN_PERIOD
+from botorch_gittins.bandits.contextual import MOST_ARMS, ContextualBelief
 from botorch_gittins.optimiser.goal import Goal
 from botorch_gittins.optimiser.history import Reading, Status, Trial
 
@@ -153,3 +155,40 @@ def objective_belief(
         totals.append(round(total) if outcome in ("binary", "counts") else total)
     _tell(belief, results, totals)
     return belief
+
+
+def pooled_belief(
+    own: FamilyBelief,
+    context: list[Any],
+    contexts: Sequence[tuple[list[Any], Played]],
+    options: BanditOptions,
+    goal: Goal,
+) -> FamilyBelief:
+    """`own`, the belief in `context`, with what all the contexts' trials show."""
+    binary, size, rows = options.outcome == "binary", len(own.arms), list[Any]()
+    for values, played in contexts:
+        results = read_results(played, goal, binary)
+        if any(result.samples > 1 for result in results):
+            # The family takes the periods out, and knows the noise.
+            belief = objective_belief(size, results, options, goal)
+            weight, total = belief.summary.evidence(belief.dispersion.numpy())
+            pulls, noise = np.ceil(weight), belief.noise_variance.numpy()
+            rows += [
+                (k, total[k] * share, values, pulls[k], noise[k] * share)
+                for k in weight.nonzero()[0]
+                for share in [pulls[k] / weight[k]]
+            ]
+        else:
+            # A binary outcome that is minimised is modelled as its complement.
+            shift = binary and reported_sign(goal) < 0
+            stated = options.noise_variance or math.nan
+            rows += [
+                (r.arm, r.reading.mean + shift, values, 1, stated) for r in results
+            ]
+    if size > MOST_ARMS or all(row[2] == context for row in rows):
+        return own
+    arms, totals, where, counts, noises = zip(*rows, strict=True)
+    wider = ContextualBelief(size)
+    wider.update(arms, totals, context=where, pulls=counts, noise_variance=noises)
+    here = wider.at(context)
+    return own.assuming(here.mean, here.variance, here.noise_variance)

@@ -7,6 +7,7 @@ objects serve live traffic and, with a leading batch dimension, simulation.
 from botorch_gittins.bandits.batches import batch_weights
 from botorch_gittins.bandits.bayes_optimal import BayesOptimal, expected_reward
 from botorch_gittins.bandits.belief import Belief
+from botorch_gittins.bandits.contextual import ContextualBelief
 from botorch_gittins.bandits.correlated import CorrelatedBelief
 from botorch_gittins.bandits.decisions import Guardrail, report, should_stop
 from botorch_gittins.bandits.families.binary import BetaBelief
@@ -38,6 +39,7 @@ __all__ = [
     "BayesOptimal",
     "Belief",
     "BetaBelief",
+    "ContextualBelief",
     "CorrelatedBelief",
     "CountBelief",
     "EpsilonGreedy",

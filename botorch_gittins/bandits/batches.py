@@ -93,7 +93,7 @@ def _play(
 
     def index(start: Belief, extra: Tensor) -> Tensor:
         ahead = start.anticipate(start.pending + extra)
-        return ahead.gittins_index(discount=discount, horizon=horizon)
+        return ahead.whittle_index(discount=discount, horizon=horizon)
 
     if not belief.independent:
         helpings = min(math.ceil(size.max()), _HELPINGS)

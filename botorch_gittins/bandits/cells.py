@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     """`top / bottom`, and 0 where `bottom` is."""
     return top / np.where(bottom > 0, bottom, np.inf)
 
@@ -55,6 +55,11 @@ class Cells(NamedTuple):
 
     def only(self, rows: np.ndarray) -> Cells:
         return Cells(*(x[..., rows] for x in self))
+
+    def faded(self, share: np.ndarray) -> Cells:
+        """With the evidence about the means worth only a `share` of what it was."""
+        names = self._fields[2:6]
+        return self._replace(**{name: share * getattr(self, name) for name in names})
 
     def evidence(self, dispersion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The number of ordinary pulls that each cell is worth, and their reward."""

@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, broadcast, to_tensor
-from botorch_gittins.bandits.belief import TINY, Belief, normal
+from botorch_gittins.bandits.belief import MIN_PERIOD, TINY, Belief, normal
 from botorch_gittins.utils.arguments import Numbers, check_range
 
 MAX_CORRELATED_ARMS = 5_000
+# A period has a level of its own if that is this many standard errors from 0.
+_SURPRISE = 3
 
 
 class CorrelatedBelief(Belief):
@@ -23,7 +25,8 @@ class CorrelatedBelief(Belief):
     The covariance is kept as `factor @ factor.T` and updated by Potter's square-root
     formula. It therefore stays positive semi-definite, and neither an update nor a
     sample needs a factorisation: both take time `K^2` at most. The prior and the noise
-    are taken as certain, and periods as alike.
+    are taken as certain. An update of several arms and 20 pulls or more is a period: if
+    its level is far from what earlier ones imply, it only compares its arms.
 
     Args:
         arms: The number of arms, or their names.
@@ -142,8 +145,20 @@ class CorrelatedBelief(Belief):
             [counts, totals, counts * usual / noise, totals * usual / noise]
         )
         sums = rows.new_zeros(4, len(self.arms)).index_add_(1, arms, rows)
+        if self.pulls.any() and counts.sum() >= MIN_PERIOD and (sums[0] > 0).sum() > 1:
+            sums[3] -= sums[2] * self._period_level(sums[2], sums[3])
         self._condition(sums[2], sums[3])
         self._tally(sums[0], sums[1])
+
+    def _period_level(self, pulls: Tensor, totals: Tensor) -> float:
+        """What a period adds to all its arms; 0 if chance could explain it."""
+        seen = pulls > 0
+        rows, noise = self.factor[seen], (self.noise_variance / pulls)[seen]
+        weights = torch.linalg.solve(
+            rows @ rows.T + noise.diag(), torch.ones_like(noise)
+        )
+        level = weights @ (totals / pulls - self.mean)[seen] / weights.sum()
+        return level.item() if level**2 * weights.sum() > _SURPRISE**2 else 0.0
 
     def _condition(self, pulls: Tensor, totals: Tensor) -> None:
         weights, totals = pulls / self.noise_variance, totals / self.noise_variance

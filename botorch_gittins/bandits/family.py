@@ -15,21 +15,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from botorch_gittins.bandits.arguments import Arm, arm_names, broadcast, to_list
-from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.cells import Cells, joined, ratio
-from botorch_gittins.bandits.inference import conjugate_posterior, net_of_periods
+from botorch_gittins.bandits.arguments import Arm, broadcast, to_list
+from botorch_gittins.bandits.belief import MIN_PERIOD, Belief
+from botorch_gittins.bandits.cells import Cells, ratio
+from botorch_gittins.bandits.inference import (
+    conjugate_posterior,
+    net_of_drift,
+    net_of_periods,
+    wandered,
+)
 from botorch_gittins.bandits.ledger import Label, Ledger
 from botorch_gittins.bandits.noise import NoiseLaw
 from botorch_gittins.bandits.traffic import check_traffic
+from botorch_gittins.index.restless import restless_bonus
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
 # A learnt prior replaces a stated one, or a default, that it beats by this many nats.
 STATED, DEFAULT = 7.0, 2.0
-# An update of at least this many pulls is a period.
-MIN_PERIOD = 20
 # A standard error given with a single mean counts as this many degrees of freedom.
 _STATED_FREEDOM = 8
 
@@ -43,12 +46,14 @@ class FamilyBelief(Belief):
         arms: The number of arms, or their names.
         mean: The prior mean, for all arms or for each. Learnt unless given.
         variance: The prior variance. Give it with `mean`.
-        learn: If False, the prior and the noise are certain and periods are alike.
+        learn: If False, the prior and the noise are certain and nothing changes.
 
     Attributes:
         kind: The name under which the family is saved.
         law: How one pull's variance depends on its mean.
         learns_noise: Whether that variance has an unknown factor, its dispersion.
+        drift: The variance that a mean gains at each pull of any arm, over that of one
+            pull's noise. It is 0 until the data show that the arms change.
     """
 
     kinds: ClassVar[dict[str, type[FamilyBelief]]] = {}
@@ -57,7 +62,7 @@ class FamilyBelief(Belief):
     learns_noise: bool = False
     # Whether periods may differ, so that an arm teaches nothing alone.
     has_periods = False
-    posterior: ClassVar[tuple[str, ...]] = ("_total", "_count", "dispersion")
+    posterior: ClassVar[tuple[str, ...]] = ("_total", "_count", "dispersion", "drift")
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -117,6 +122,19 @@ class FamilyBelief(Belief):
         """Whether the noise is given, or has been measured."""
         unknown = self.learn and self.learns_noise and bool(self.law.constant)
         return not unknown or self.summary.freedom.sum() >= _STATED_FREEDOM
+
+    def whittle_index(
+        self, *, discount: float | None = None, horizon: float | Tensor | None = None
+    ) -> Tensor:
+        if not self.drift.any():
+            return self.gittins_index(discount=discount, horizon=horizon)
+        return self.mean + restless_bonus(
+            lambda **future: self.gittins_index(**future) - self.mean,
+            self.variance / self.noise_variance,
+            self.drift,
+            discount,
+            horizon,
+        )
 
     def check_rewards(self, totals: Tensor, pulls: Tensor) -> Tensor:
         """Raise unless `pulls` pulls can earn `totals`, and return them tidied."""
@@ -199,8 +217,9 @@ class FamilyBelief(Belief):
             batch = f"#{len(ledger.periods)}" if is_period else None
         labels = to_list(batch)
         if all(label is None for label in labels):
-            loose = ledger.loose.plus(rows.grouped(arms.numpy(), len(self.arms)))
-            return replace(ledger, loose=loose)
+            return ledger.adding_loose(
+                rows, arms.numpy(), self.law if self.learn else None
+            )
         labels = [x if isinstance(x, int | str) else str(x) for x in labels]
         if len(labels) not in (1, len(arms)):
             raise ValueError(
@@ -273,7 +292,13 @@ class FamilyBelief(Belief):
         """Make the posterior from `ledger`."""
         self.ledger, dispersion = ledger, self.prior[2]
         self.summary, self.has_periods = ledger.overall, False
+        drift = np.zeros(1)
         if self.learn:
+            self.ledger = ledger.traced(self.law)
+            is_free = self.learns_noise and self.law.constant
+            ledger, drift = net_of_drift(
+                self.ledger, self.law, 0 if is_free else dispersion.min()
+            )
             estimate = self.estimate_dispersion if self.learns_noise else None
             self.summary, dispersion, self.has_periods = net_of_periods(
                 ledger, self.law, dispersion, estimate
@@ -286,11 +311,15 @@ class FamilyBelief(Belief):
             self.trust if self.learn else math.inf,
             self.has_periods,
         )
+        if self.law.constant and drift.any():
+            moved = wandered(self.summary, dispersion, drift)
+            total, count = np.where(drift > 0, moved, [total, count + 0 * total])
         self._total, self._count = (
             torch.from_numpy(total),
             torch.from_numpy(count + 0 * total),
         )
         self.dispersion = torch.from_numpy(dispersion + 0 * total)
+        self.drift = torch.from_numpy(drift + 0 * total)
         made = torch.from_numpy(self.summary.pulls.copy())
         self.pending = (self.pending - (made - self.pulls).clamp_min(0)).clamp_min(0)
         self.pulls, self.totals = made, torch.from_numpy(self.summary.reward.copy())
@@ -323,6 +352,17 @@ class FamilyBelief(Belief):
         belief._total, belief._count = self._total * factor, self._count * factor
         return belief
 
+    def assuming(self, mean: Tensor, variance: Tensor, noise: Tensor) -> Self:
+        """This belief with the moments that a wider model gives its arms."""
+        belief = self.copy()
+        mean = torch.from_numpy(self.law.inside(mean.numpy(), self.mean.numpy() / 10))
+        if self.learns_noise and not self.summary.freedom.any():
+            belief.dispersion = noise / self.law(mean)
+        count = self.law(mean) / variance + self.law.square
+        belief._count = belief.dispersion * count.maximum(self.law(mean) / variance / 2)
+        belief._total = mean * belief._count
+        return belief
+
     def conjugate(self) -> Self:
         """This belief had its prior been certain, and its periods alike."""
         belief = self.copy()
@@ -337,14 +377,9 @@ class FamilyBelief(Belief):
         """Add an arm, with the arms' average prior; or bring back a retired one."""
         if arm in self.arms:
             return super().add_arm(arm)
-        self.check_unbatched()
-        self.arms = arm_names([*self.arms, *to_list(arm)[:1]])
-        self._positions = {name: i for i, name in enumerate(self.arms)}
+        self._append(arm)
         self.prior = np.c_[self.prior, self.prior.mean(-1)]
-        self.pulls, self.pending = (pad(x, (0, 1)) for x in (self.pulls, self.pending))
-        self.adopt(
-            replace(self.ledger, loose=joined([self.ledger.loose, Cells.empty(1)]))
-        )
+        self.adopt(self.ledger.widened())
 
     def _condition(self, pulls: Tensor, totals: Tensor) -> None:
         self._total, self._count = self._total + totals, self._count + pulls

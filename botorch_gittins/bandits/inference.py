@@ -1,4 +1,4 @@
-"""From a ledger to a posterior: first the noise, then the periods, then the prior."""
+"""From a ledger to a posterior: the drift, the noise, the periods, then the prior."""
 
 from __future__ import annotations
 
@@ -8,10 +8,56 @@ import numpy as np
 
 from botorch_gittins.bandits.belief import TINY
 from botorch_gittins.bandits.cells import Cells, ratio
+from botorch_gittins.bandits.drift import (
+    RATES,
+    likeliest,
+    period_evidence,
+    period_shares,
+)
 from botorch_gittins.bandits.ledger import Ledger
 from botorch_gittins.bandits.noise import NoiseLaw
 from botorch_gittins.bandits.periods import adjust
 from botorch_gittins.bandits.priors import learn_prior
+
+
+def net_of_drift(
+    ledger: Ledger, law: NoiseLaw, noise: float
+) -> tuple[Ledger, np.ndarray]:
+    """The results as they bear on the arms now, and the rate of drift, `batch x 1`.
+
+    `noise` is the least that the dispersion can be, unless the periods measure it.
+    """
+    filters, periods = ledger.filters, list(ledger.periods.values())
+    evidence = filters.evidence(noise) if filters else 0 * RATES
+    if len(periods) > 1:
+        period, arm, rows = ledger.rows
+        dense = np.zeros((2, len(periods) + 1, len(ledger.loose.pulls)))
+        dense[:, period, arm] = rows.pulls, rows.reward
+        own = (period > 0) * rows.freedom * law(ratio(rows.reward, rows.pulls))
+        noise = ratio((period > 0) @ rows.scatter, own.sum()).item() or noise
+        if (final := dense[:, 1:][:, [p.is_final for p in periods]]).size:
+            evidence = evidence + period_evidence(final[0], final[1], law, noise)
+    if not (found := likeliest(evidence)).any():
+        return ledger, RATES[found]
+    loose, faded = ledger.loose, dict(ledger.periods)
+    if filters:
+        weight, mean, errors = (
+            np.take_along_axis(x, found[..., None], -2)[..., 0, :] for x in filters
+        )
+        # What the filter could not foresee is noise; the rest of the scatter is drift.
+        freedom = errors[..., :1] * ratio(
+            loose.pulls, loose.pulls.sum(-1, keepdims=True)
+        )
+        scatter = freedom * law(mean) * ratio(errors[..., 1:2], errors[..., :1])
+        now = [*loose[:2], weight, weight * mean, 0 * mean, 0 * mean, scatter, freedom]
+        loose = Cells(
+            *(np.where(found, *pair) for pair in zip(now, loose, strict=True))
+        )
+    if len(periods) > 1:
+        shares = period_shares(dense[0, 1:], RATES[found].item())
+        for label, share in zip(faded, shares, strict=True):
+            faded[label] = faded[label]._replace(cells=faded[label].cells.faded(share))
+    return Ledger(loose, faded), RATES[found]
 
 
 def _unexplained(ledger: Ledger, law: NoiseLaw, dispersion: np.ndarray) -> Cells:
@@ -93,3 +139,13 @@ def conjugate_posterior(
         np.where(better, strength, count),
         better * learnt.shared,
     )
+
+
+def wandered(cells: Cells, dispersion: np.ndarray, drift: np.ndarray) -> np.ndarray:
+    """Unbounded arms' totals and counts, under a prior that has widened with time."""
+    weight, total = cells.evidence(dispersion)
+    means, seen = ratio(total, weight), (weight > 0).sum(-1, keepdims=True)
+    centre = ratio(means.sum(-1, keepdims=True), seen)
+    spread = ratio(((weight > 0) * (means - centre) ** 2).sum(-1, keepdims=True), seen)
+    count = ratio(1, spread / dispersion + drift * cells.pulls.sum(-1, keepdims=True))
+    return np.array([total + count * centre, weight + count])

@@ -10,9 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from botorch_gittins.bandits.cells import Cells, joined
+from botorch_gittins.bandits.drift import Filters
+from botorch_gittins.bandits.noise import NoiseLaw
 from botorch_gittins.bandits.periods import Table
 
 Label = str | int
+# The order of many loose pulls is kept to within one of this many stretches.
+_STRETCHES = 128
 
 
 class Period(NamedTuple):
@@ -25,10 +29,46 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
-    """`loose` holds the pulls that belong to no period."""
+    """`loose` holds the pulls that belong to no period, and `filters` their trace."""
 
     loose: Cells
     periods: Mapping[Label, Period] = field(default_factory=dict)
+    filters: Filters | None = None
+    filtered: np.ndarray | None = None
+    """The loose pulls and their reward, as far as the filters have taken them in."""
+
+    def traced(self, law: NoiseLaw) -> Ledger:
+        """With the latest loose pulls taken into the filters, as one stretch."""
+        pulls, reward = now = np.array(np.broadcast_arrays(*self.loose[:2]))
+        if self.filtered is not None:
+            pulls, reward = pulls - self.filtered[0], reward - self.filtered[1]
+        if not pulls.any():
+            return self
+        filters = self.filters or Filters.start(pulls.shape[-1])
+        return replace(self, filters=filters.after(pulls, reward, law), filtered=now)
+
+    def adding_loose(
+        self, rows: Cells, arms: np.ndarray, law: NoiseLaw | None
+    ) -> Ledger:
+        """With rows that belong to no period; given a `law`, traced in their order."""
+        ledger, size = self, len(self.loose.pulls)
+        most = min(len(arms), _STRETCHES, 1 + 10_000 // size) if law else 1
+        for part in np.array_split(np.arange(len(arms)), max(1, most)):
+            cells = rows.only(part).grouped(arms[part], size)
+            ledger = replace(ledger, loose=ledger.loose.plus(cells))
+            ledger = ledger.traced(law) if law else ledger
+        return ledger
+
+    def widened(self) -> Ledger:
+        """With one more arm."""
+        loose = joined([self.loose, Cells.empty(1)])
+        if self.filters is None or self.filtered is None:
+            return replace(self, loose=loose)
+        weight, mean, filtered = (
+            np.pad(x, [(0, 0), (0, 1)]) for x in (*self.filters[:2], self.filtered)
+        )
+        filters = self.filters._replace(weight=weight, mean=mean)
+        return Ledger(loose, self.periods, filters, filtered)
 
     def adding(
         self,
@@ -52,7 +92,8 @@ class Ledger:
             if len(positions) < len(own):
                 own, cells = positions, cells.grouped(group, len(positions))
             periods[label] = Period(own, cells, final)
-        return replace(self, periods=periods)
+        filters = self.filters and self.filters.aged(rows.pulls.sum() * (not anew))
+        return replace(self, periods=periods, filters=filters)
 
     @cached_property
     def rows(self) -> tuple[np.ndarray, np.ndarray, Cells]:

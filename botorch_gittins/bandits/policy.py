@@ -143,7 +143,7 @@ class Gittins(Policy):
 
     With a discount and independent arms this is the Bayes-optimal policy. With a
     horizon, or on a correlated belief (Algorithm 1 of Persky, 2021), it is a strong
-    heuristic.
+    heuristic. If the belief has learnt that its arms drift, the index is Whittle's.
 
     Args:
         discount: The weight of each pull against the one before, in [0, 1).
@@ -164,8 +164,8 @@ class Gittins(Policy):
 
     def scores(self, belief: Belief, rng: np.random.Generator | None = None) -> Tensor:
         if self.horizon is None:
-            return belief.gittins_index(discount=self.discount)
-        return belief.gittins_index(horizon=pulls_left(self.horizon, belief))
+            return belief.whittle_index(discount=self.discount)
+        return belief.whittle_index(horizon=pulls_left(self.horizon, belief))
 
     def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
         # An arm is pulled at most once a round, so its future is counted in rounds.

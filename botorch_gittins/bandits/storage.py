@@ -16,15 +16,20 @@ import torch
 from botorch_gittins.bandits.arguments import check_whole, to_tensor
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.cells import Cells
+from botorch_gittins.bandits.contextual import ContextualBelief, Result
 from botorch_gittins.bandits.correlated import CorrelatedBelief
+from botorch_gittins.bandits.drift import RATES, Filters
 from botorch_gittins.bandits.families.binary import BetaBelief
 from botorch_gittins.bandits.families.gaussian import GaussianBelief
 from botorch_gittins.bandits.family import FamilyBelief
+from botorch_gittins.bandits.features import read_context
 from botorch_gittins.bandits.ledger import Ledger, Period
+from botorch_gittins.bandits.pooling import START
+from botorch_gittins.bandits.record import Record
 from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.files import replace_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RECORD = ("pulls", "totals", "pending")
 # The arrays of a belief that is saved as its posterior, which format 1 did for all.
 _POSTERIORS = {
@@ -49,11 +54,20 @@ def _checksum(data: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(plain, sort_keys=True).encode())
 
 
-def to_dict(belief: Belief) -> dict[str, Any]:
+def to_dict(belief: Record) -> dict[str, Any]:
     """A belief as lists, numbers and strings, which `from_dict` restores exactly."""
     if type(belief) is CorrelatedBelief:
         names = (*_POSTERIORS["correlated"], *_RECORD)
         own = {"kind": "correlated", **{x: getattr(belief, x).tolist() for x in names}}
+    elif type(belief) is ContextualBelief:
+        own = {
+            "kind": "contextual",
+            **{
+                name: getattr(belief, name).tolist() for name in (*_RECORD, "variances")
+            },
+            "fitted": belief.fitted,
+            "results": [[r.arm, dict(r.context), *r[2:]] for r in belief.results],
+        }
     elif isinstance(belief, FamilyBelief) and "kind" in vars(type(belief)):
         own = {
             "kind": belief.kind,
@@ -63,6 +77,7 @@ def to_dict(belief: Belief) -> dict[str, Any]:
             "learns_noise": belief.learns_noise,
             "pending": belief.pending.tolist(),
             "loose": np.array(belief.ledger.loose).tolist(),
+            "filters": [x.tolist() for x in belief.ledger.filters or ()],
             "periods": [
                 [
                     label,
@@ -75,8 +90,8 @@ def to_dict(belief: Belief) -> dict[str, Any]:
         }
     else:
         raise TypeError(
-            "`belief` must be a CorrelatedBelief, or a FamilyBelief whose class sets "
-            f"its own `kind`; got {belief!r}."
+            "`belief` must be a CorrelatedBelief, a ContextualBelief, or a "
+            f"FamilyBelief whose class sets its own `kind`; got {belief!r}."
         )
     belief.check_unbatched()
     retired = [arm for arm in belief.arms if arm in belief.retired]
@@ -89,19 +104,19 @@ def to_dict(belief: Belief) -> dict[str, Any]:
     return {**data, "checksum": _checksum(data)}
 
 
-def from_dict(data: Mapping[str, Any]) -> Belief:
+def from_dict(data: Mapping[str, Any]) -> Any:
     """Restore what `to_dict` returned. Data edited on purpose must lose `checksum`."""
     if not isinstance(data, Mapping) or "format_version" not in data:
         raise ValueError(
             f"`data` is not a saved belief; got {reprlib.repr(data)}. Pass what "
             "`to_dict` returned."
         )
-    if data["format_version"] not in (1, FORMAT_VERSION):
+    if data["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"`format_version` is {data['format_version']!r}, and this release reads "
-            f"1 and {FORMAT_VERSION}. Upgrade botorch_gittins."
+            f"1 to {FORMAT_VERSION}. Upgrade botorch_gittins."
         )
-    kinds = ["correlated", *FamilyBelief.kinds]
+    kinds = ["correlated", "contextual", *FamilyBelief.kinds]
     if data.get("kind") not in kinds:
         raise ValueError(
             f"`kind` must be one of {kinds}; got {data.get('kind')!r}. Import a family "
@@ -118,7 +133,8 @@ def from_dict(data: Mapping[str, Any]) -> Belief:
                 "were edited on purpose, delete that field."
             )
         whole = data["format_version"] == 1 or data["kind"] == "correlated"
-        belief, fields = (_from_posterior if whole else _from_ledger)(data)
+        read = _from_results if data["kind"] == "contextual" else _from_ledger
+        belief, fields = (_from_posterior if whole else read)(data)
         if data["format_version"] > 1:
             belief.retire(data["retired"])
             fields = (*fields, "retired")
@@ -146,7 +162,7 @@ def _array(name: str, value: Any, *shape: int) -> torch.Tensor:
     return tensor
 
 
-def _from_posterior(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
+def _from_posterior(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
     """A belief that goes on from its saved posterior, with nothing more to learn."""
     arms, kind = data["arms"], data["kind"]
     arrays: Any = {
@@ -170,7 +186,7 @@ def _from_posterior(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
     return belief, (*arrays, *_RECORD)
 
 
-def _from_ledger(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
+def _from_ledger(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
     kind = FamilyBelief.kinds[data["kind"]]
     belief = kind.__new__(kind)
     Belief.__init__(belief, data["arms"])
@@ -184,9 +200,15 @@ def _from_ledger(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
         check_range("periods", where := _array("periods", positions, -1), 0, arms - 1)
         saved = Cells(*_array("periods", cells, rows, len(where)).numpy())
         periods[label] = Period(where.long().numpy(), saved, bool(is_final))
-    belief.adopt(
-        Ledger(Cells(*_array("loose", data["loose"], rows, arms).numpy()), periods)
-    )
+    ledger = Ledger(Cells(*_array("loose", data["loose"], rows, arms).numpy()), periods)
+    # Format 2 has no filters, so its loose pulls count as one stretch.
+    if data.get("filters"):
+        shapes = zip(data["filters"], (arms, arms, 3), strict=True)
+        filters = Filters(
+            *(_array("filters", x, len(RATES), n).numpy() for x, n in shapes)
+        )
+        ledger = Ledger(ledger.loose, periods, filters, np.array(ledger.loose[:2]))
+    belief.adopt(ledger)
     return belief, (
         "prior",
         "trust",
@@ -194,17 +216,33 @@ def _from_ledger(data: Mapping[str, Any]) -> tuple[Belief, tuple[str, ...]]:
         "learns_noise",
         "pending",
         "loose",
+        "filters",
         "periods",
     )
 
 
-def save(belief: Belief, path: str | os.PathLike[str]) -> None:
+def _from_results(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
+    belief = ContextualBelief(data["arms"])
+    belief.pulls, belief.totals = (
+        _array(x, data[x], len(belief.arms)) for x in _RECORD[:2]
+    )
+    belief.variances = _array("variances", data["variances"], len(START)).numpy()
+    belief.results = [
+        Result(k, read_context(x), *rest) for k, x, *rest in data["results"]
+    ]
+    belief.fitted = data["fitted"]
+    if belief.results:
+        belief.rebuild()
+    return belief, (*_RECORD, "variances", "fitted", "results")
+
+
+def save(belief: Record, path: str | os.PathLike[str]) -> None:
     """Write a belief as JSON. If writing fails, an existing file stays as it was."""
     text = json.dumps(to_dict(belief), allow_nan=False) + "\n"
     replace_file(path, text.encode())
 
 
-def load(path: str | os.PathLike[str]) -> Belief:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a belief that `save` wrote, refusing a file that has been damaged."""
     try:
         return from_dict(json.loads(Path(path).expanduser().read_bytes()))

@@ -16,10 +16,10 @@ import numpy as np
 from botorch_gittins.model.default import DefaultPosterior, Reading
 from botorch_gittins.model.hyperparameters import EXACT
 from botorch_gittins.model.mishaps import Mishaps
-from botorch_gittins.model.observations import Observations, thinned
+from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.ordinary import OrdinaryFit, place_weights
 from botorch_gittins.model.prior import Prior
-from botorch_gittins.utils.rows import group_rows, row_keys
+from botorch_gittins.utils.rows import group_rows, row_keys, thinned
 
 MAX_POINTS = 10_000
 # Readings beyond a gap of this many ranges of the rest may be mishaps, and so may those

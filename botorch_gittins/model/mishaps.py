@@ -18,14 +18,14 @@ from torch import Tensor
 
 from botorch_gittins.model.belief import Belief
 from botorch_gittins.model.exact import ExactPosterior
-from botorch_gittins.model.observations import Observations, thinned
+from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.regions import (
     BLUR,
     Background,
     propagate,
     region_prior,
 )
-from botorch_gittins.utils.rows import group_rows
+from botorch_gittins.utils.rows import group_rows, thinned
 
 # The prior chance of a region where nearly all trials go wrong, and of one where some
 # do.

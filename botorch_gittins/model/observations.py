@@ -98,8 +98,3 @@ def pool(data: Observations) -> tuple[Pooled, np.ndarray]:
         total(data.pulls),
         np.where(free, 0, misfit),
     ), group
-
-
-def thinned(count: int, most: int) -> np.ndarray:
-    """The positions of at most `most` of `count` rows, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -17,11 +17,12 @@ from scipy.spatial.distance import cdist
 
 from botorch_gittins.model.exact import ExactPosterior
 from botorch_gittins.model.hyperparameters import JITTER, Objective
-from botorch_gittins.model.observations import Observations, Pooled, pool, thinned
+from botorch_gittins.model.observations import Observations, Pooled, pool
 from botorch_gittins.model.prior import Prior
 from botorch_gittins.model.process import MaternProcess
 from botorch_gittins.model.scale import Scale, nearness
 from botorch_gittins.model.warp import Reference, bent
+from botorch_gittins.utils.rows import thinned
 
 # The settings, and the noise from place to place, come from this many points at most,
 # since each step of the fit is cubic in them. The posterior uses them all.

@@ -1,4 +1,4 @@
-"""Grouping of equal rows."""
+"""Grouping and thinning of rows."""
 
 from __future__ import annotations
 
@@ -23,3 +23,8 @@ def unique_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct rows of a matrix, and the position of each row among them."""
     first, group = map(torch.from_numpy, group_rows(rows.detach().cpu().numpy()))
     return rows[first], group.to(rows.device)
+
+
+def thinned(count: int, most: int) -> np.ndarray:
+    """The positions of at most `most` of `count` rows, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

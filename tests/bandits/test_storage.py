@@ -119,8 +119,8 @@ def test_data_may_be_edited_on_purpose():
     assert bandits.from_dict(data).pending.tolist() == [5, 1]
     with pytest.raises(ValueError, match=r"`pending`.*-5"):
         bandits.from_dict(data | {"pending": [-5, 1]})
-    with pytest.raises(ValueError, match=r"`format_version` is 3.*Upgrade"):
-        bandits.from_dict(data | {"format_version": 3})
+    with pytest.raises(ValueError, match=r"`format_version` is 4.*Upgrade"):
+        bandits.from_dict(data | {"format_version": 4})
 
 
 def test_a_failed_save_keeps_the_old_file(belief, tmp_path, monkeypatch):

@@ -28,7 +28,7 @@ class BetaBelief(FamilyBelief):
         alpha: The prior's count of wins, for all arms or for each.
         beta: The prior's count of losses. With neither, the prior is uniform until the
             data show a level and a spread.
-        learn: If False, the prior is certain and periods are alike.
+        learn: If False, the prior is certain and nothing changes.
 
     Example:
         >>> belief = BetaBelief(["red", "blue"])

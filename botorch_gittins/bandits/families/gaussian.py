@@ -13,11 +13,11 @@ from botorch_gittins.bandits.belief import TINY, Belief
 from botorch_gittins.bandits.cells import Cells, ratio
 from botorch_gittins.bandits.family import DEFAULT, STATED, FamilyBelief
 from botorch_gittins.bandits.noise import NoiseLaw
+from botorch_gittins.index.student import student_bonus
 from botorch_gittins.utils.arguments import Numbers, check_range
 
 # An arm's noise is that of all arms, as if shown by this many of its own pulls.
 _COMMON_NOISE = 10
-_TAILS = 0.92
 
 
 class GaussianBelief(FamilyBelief):
@@ -30,7 +30,7 @@ class GaussianBelief(FamilyBelief):
         mean: The prior mean, for all arms or for each.
         variance: The prior variance.
         noise_variance: The variance of one reward around its arm's mean.
-        learn: If False, the prior and the noise are certain and periods are alike.
+        learn: If False, the prior and the noise are certain and nothing changes.
 
     Example:
         >>> belief = GaussianBelief(3, mean=20, variance=25, noise_variance=[1, 4, 9])
@@ -73,11 +73,13 @@ class GaussianBelief(FamilyBelief):
         index = super().gittins_index(discount=discount, horizon=horizon)
         if not (self.learn and self.learns_noise):
             return index
-        # A learnt noise gives Student tails, whose effect is fitted to the exact index.
         own = self.summary.freedom
-        freedom = np.minimum(own + _COMMON_NOISE, own.sum(-1, keepdims=True)).clip(4)
-        tails = _TAILS * (index - self.mean) ** 2 / self.variance.sqrt()
-        return index + tails / torch.from_numpy(freedom) * (self.dispersion != 1)
+        freedom = np.minimum(own + _COMMON_NOISE, own.sum(-1, keepdims=True))
+        sd, pulls = self.variance.sqrt(), self.noise_variance / self.variance
+        bonus = student_bonus(
+            (index - self.mean) / sd, pulls, torch.from_numpy(freedom)
+        )
+        return index.where(self.dispersion == 1, self.mean + sd * bonus)
 
     def estimate_dispersion(self, cells: Cells) -> np.ndarray:
         """Each arm's expected noise variance."""
@@ -91,7 +93,9 @@ class GaussianBelief(FamilyBelief):
         imagined = np.where(scatter + spread > 0, spread, 1)
         common = (scatter + imagined) / np.maximum(freedom - 2, 1)
         # A quiet arm may just not have shown its rare large rewards yet.
-        own = (cells.scatter + _COMMON_NOISE * common) / (cells.freedom + _COMMON_NOISE)
+        own = (cells.scatter + _COMMON_NOISE * common) / (
+            cells.freedom + _COMMON_NOISE - 2
+        )
         surprise = np.maximum(freedom, 1) * (common - 1 - np.log(common)) / 2
         return np.where(
             (surprise > DEFAULT) & (freedom > 0), np.maximum(own, common / 2), 1.0
