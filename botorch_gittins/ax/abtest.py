@@ -76,7 +76,7 @@ class ABTest:
         self.control = self.positions([control])[0] if control else 0
         self.sign, self.spent = (
             reported_sign(goal),
-            sum(t.pulls for t in trials if not t.status.is_refunded),
+            sum(t.charge for t in trials),
         )
 
     def positions(self, points: Sequence[Point]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,9 +30,10 @@ from botorch_gittins.ax.base import (
 )
 from botorch_gittins.ax.generator import IndexGenerator
 from botorch_gittins.ax.goal import read_goal, reported_sign
+from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.optimiser.errors import NotEnoughDataError
-from botorch_gittins.optimiser.optimiser import Optimiser
+from botorch_gittins.optimiser.optimiser import Optimiser, Plate
 from botorch_gittins.optimiser.pandora import Pandora
 from botorch_gittins.optimiser.rules import Gittins
 from botorch_gittins.space.space import Point
@@ -54,9 +56,11 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         self, space: SearchSpace, config: OptimizationConfig | None
     ) -> Optimiser:
         goal = read_goal(self.experiment, self.trials, config) if config else self.goal
-        numeric = read_space(space)
+        numeric, related = read_library(self.experiment, read_space(space), self.trials)
         fit = self.generator.own_fit(numeric.input_names)
-        return Optimiser(numeric, self.trials, goal, self.options, fit)
+        return Optimiser(
+            numeric, self.trials, goal, self.options, fit, related, time.time()
+        )
 
     def _asked(self, request: Request) -> Optimiser:
         """The optimiser for a request, with the seed that a first suggestion draws."""
@@ -67,9 +71,13 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
 
     def batch(self, n: int, request: Request) -> Batch:
         optimiser = self._asked(request)
-        suggestions = optimiser.suggest(n, request.context, request.planned)
+        to_follow = max(0, self._call_size - len(request.planned) - 1) * (n == 1)
+        plate = request.plate or Plate(to_follow=to_follow)
+        suggestions = optimiser.suggest(n, request.context, request.planned, plate)
         counts = Counter(tuple(point.items()) for point, _ in suggestions)
         points, goal = [dict(items) for items in counts], optimiser.evidence.goal
+        # The figures of a point's pulls stand together, in the order of the points.
+        suggestions.sort(key=lambda suggestion: points.index(suggestion.point))
         figures = [
             {
                 name: reported_sign(goal) * x if name in ("mean", "bonus") else x
@@ -78,7 +86,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
             for suggestion in suggestions
         ]
         extras = {}
-        if "mean" in figures[-1]:
+        if any("mean" in each for each in figures):
             moments = [optimiser.predict(metric, points) for metric in goal.metrics]
             extras["model_predictions"] = unwrap_observation_data(
                 observation_data(goal.metrics, moments)

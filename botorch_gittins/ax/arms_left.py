@@ -8,6 +8,7 @@ from ax.core.experiment import Experiment
 from ax.generation_strategy.transition_criterion import TrialCountPausingCriterion
 
 from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.ax.trials import read_trials
 from botorch_gittins.optimiser.optimiser import Optimiser
@@ -27,6 +28,7 @@ class UntriedArms(TrialCountPausingCriterion):
     def num_till_threshold(self, experiment: Experiment, trials_from_node: Any) -> int:
         """The number of arms left, or -1 for no limit."""
         space, trials = read_space(experiment.search_space), read_trials(experiment)
+        space, _ = read_library(experiment, space, trials)
         goal = read_goal(experiment, trials)
         left = Optimiser(space, trials, goal, Pandora(**self.options)).arms_left()
         # With none left, asking is allowed, so that the strategy can say why not.

@@ -15,6 +15,7 @@ from ax.generators.base import Generator
 from botorch_gittins.ax.abtest import ABTest
 from botorch_gittins.ax.base import Batch, Request, StrategyAdapter, observation_data
 from botorch_gittins.ax.beliefs import objective_belief, read_results
+from botorch_gittins.ax.library import library
 from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.ax.trials import read_trials
@@ -47,6 +48,11 @@ class BanditAdapter(StrategyAdapter):
             read_space(self.experiment.search_space),
             self.experiment.status_quo,
         )
+        if library(self.experiment):
+            raise UnsupportedError(
+                "`bandit_strategy` has no model of the parameters, so it cannot use "
+                f"{sorted(library(self.experiment))}. Use `gittins_strategy`."
+            )
         trials = [*self.trials, *request.planned]
         return ABTest(
             space,

@@ -29,13 +29,14 @@ from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import ReadingAdapter
 from botorch_gittins.ax.readings import warn_of_rounding
 from botorch_gittins.ax.space import arm_parameters
-from botorch_gittins.ax.trials import MARK, read_seed, read_trials
+from botorch_gittins.ax.trials import MARK, latest_note, read_trials
 from botorch_gittins.optimiser.errors import (
     ExhaustedError,
     InputError,
     NotEnoughDataError,
 )
 from botorch_gittins.optimiser.history import Trial
+from botorch_gittins.optimiser.optimiser import Plate
 from botorch_gittins.optimiser.options import Options
 from botorch_gittins.space.space import Point
 from botorch_gittins.utils.arguments import to_count
@@ -85,6 +86,7 @@ class Request:
     search_space: SearchSpace | None = None
     config: OptimizationConfig | None = None
     among: Sequence[Point] | None = None
+    plate: Plate | None = None
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,10 @@ class StrategyAdapter(ReadingAdapter):
             metric := experiment.metrics.get(options.get("cost_metric", ""))
         ) is not None:
             options["cost_metric"] = metric.signature
-        if "seed" not in options:
-            options["seed"] = read_seed(experiment)
+        note = latest_note(experiment)
+        options.setdefault("seed", note.get("seed"))
+        # Ax does not say how many trials a call wants, so the last call is the guide.
+        self._call_size = 1 + note.get("place", 0)
         self.options: Any = self.options_class(**options)
         self.trials = read_trials(experiment, data, options.get("cost_metric"))
         self.goal = read_goal(experiment, self.trials)
@@ -162,18 +166,32 @@ class StrategyAdapter(ReadingAdapter):
         return self.generate(n, self.request(*given))
 
     def generate(self, n: int, request: Request) -> GeneratorRun:
-        start, experiment = time.monotonic(), self.experiment
+        start = time.monotonic()
+        return self.generator_run(
+            self.plan(n, request), request, time.monotonic() - start
+        )
+
+    def plan(self, n: int, request: Request) -> Batch:
         if self.options.seed is None:
             if self._drawn_seed is None:
                 self._drawn_seed = int(torch.randint(2**31, ()))
             self.options = replace(self.options, seed=self._drawn_seed)
         with ax_errors():
-            batch = self.batch(to_count("n", n), request)
+            return self.batch(to_count("n", n), request)
+
+    def generator_run(
+        self, batch: Batch, request: Request, seconds: float = 0.0
+    ) -> GeneratorRun:
+        experiment = self.experiment
         space = request.search_space or experiment.search_space
         config = request.config or experiment.optimization_config
         arms = [self.arm(point, space) for point in batch.points]
         self._given += zip((arm.parameters for arm in arms), batch.pulls, strict=True)
-        note = {"seed": self.options.seed, "context": sorted(request.context or ())}
+        note: dict[str, Any] = {
+            "seed": self.options.seed,
+            "context": sorted(request.context or ()),
+        }
+        note["place"] = len(request.planned)
         changeable = not experiment.immutable_search_space_and_opt_config
         return GeneratorRun(
             arms,
@@ -181,7 +199,7 @@ class StrategyAdapter(ReadingAdapter):
             optimization_config=config.clone() if config and changeable else None,
             search_space=space.clone() if changeable else None,
             fit_time=0.0,
-            gen_time=time.monotonic() - start,
+            gen_time=seconds,
             gen_metadata={MARK: {**note, "pulls": list(batch.figures)}},
             candidate_metadata_by_arm_signature={
                 a.signature: {MARK: note} for a in arms

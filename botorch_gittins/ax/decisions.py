@@ -20,14 +20,14 @@ from botorch_gittins.optimiser.pandora import Pandora
 from botorch_gittins.utils.decision import StopDecision
 
 
-def fitted_adapter(client: Client) -> Any:
-    """The adapter of the client's strategy if that is ours, else a greedy one."""
+def own_adapter(client: Client) -> Any:
+    """The adapter of the client's strategy; None unless that is ours."""
     experiment, strategy = client_parts(client)
     if strategy is not None:
         spec = strategy.current_node.generator_specs[0]
         if isinstance(spec.generator_enum, IndexGenerators):
             return strategy.fit(experiment)
-    return IndexGenerators.GITTINS(experiment, options={"discount": 0.0})
+    return None
 
 
 def recommend(
@@ -43,10 +43,13 @@ def recommend(
         client: A client with at least one result.
         fixed_parameters: A context. The arms are then compared with these values set.
     """
-    adapter = fitted_adapter(client)
+    experiment, _ = client_parts(client)
+    adapter: Any = own_adapter(client) or IndexGenerators.GITTINS(
+        experiment, options={"budget": 1}
+    )
     with ax_errors():
         point = adapter.recommendation(fixed_parameters)
-    return arm_parameters(adapter.experiment.search_space, point)
+    return arm_parameters(experiment.search_space, point)
 
 
 def should_stop(
@@ -61,7 +64,7 @@ def should_stop(
         client: A client that runs one of those strategies.
         fixed_parameters: The context of the next trial; by default that of the last.
     """
-    adapter = fitted_adapter(client)
+    adapter = own_adapter(client)
     if isinstance(adapter, BanditAdapter):
         with ax_errors():
             return adapter.latest(fixed_parameters).should_stop()

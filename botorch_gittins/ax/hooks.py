@@ -111,12 +111,17 @@ def client_parts(client: Client) -> tuple[Experiment, GenerationStrategy | None]
     return client._experiment, client._maybe_generation_strategy
 
 
-def save(client: Client, trial: BaseTrial | None = None) -> None:
-    """Write a trial, or else the whole experiment, to the client's database if any."""
-    if trial is None:
-        client._save_experiment_to_db_if_possible(client._experiment)
+def properties(experiment: Experiment) -> dict[str, Any]:
+    """Plain data that Ax saves with the experiment."""
+    return experiment._properties
+
+
+def save(client: Client, *trials: BaseTrial) -> None:
+    """Write trials, or else the whole experiment, to the client's database if any."""
+    if trials:
+        client._save_or_update_trials_in_db_if_possible(client._experiment, trials)
     else:
-        client._save_or_update_trial_in_db_if_possible(client._experiment, trial)
+        client._save_experiment_to_db_if_possible(client._experiment)
 
 
 def surrogate_of(model: Model, outcomes: list[str]) -> Surrogate:

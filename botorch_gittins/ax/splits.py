@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from ax.api.client import Client
-from ax.api.types import TParameterization, TParameterValue
+from ax.api.types import TParameterization
 from ax.core.data import Data
-from ax.core.parameter import ChoiceParameter
 from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax.bandit import BanditAdapter
 from botorch_gittins.ax.base import Request, ax_errors
-from botorch_gittins.ax.decisions import fitted_adapter
-from botorch_gittins.ax.hooks import client_parts, save
+from botorch_gittins.ax.decisions import own_adapter
+from botorch_gittins.ax.hooks import save
 from botorch_gittins.bandits.traffic import check_traffic
 
 
 def _adapter(client: Client) -> BanditAdapter:
-    if not isinstance(adapter := fitted_adapter(client), BanditAdapter):
+    if not isinstance(adapter := own_adapter(client), BanditAdapter):
         raise UserInputError(
             "The strategy of `client` must be a `bandit_strategy`. Set one."
         )
@@ -180,27 +179,3 @@ def report(
     """
     with ax_errors():
         return _adapter(client).test(Request(fixed_parameters)).report()
-
-
-def set_choices(
-    client: Client, parameter: str, values: Sequence[TParameterValue]
-) -> None:
-    """Replace the values of a choice parameter, to add or retire arms during a run."""
-    experiment, _ = client_parts(client)
-    choice = experiment.search_space.parameters.get(parameter)
-    if not isinstance(choice, ChoiceParameter):
-        raise UserInputError(
-            "`parameter` must name a choice parameter with several values; got "
-            f"{parameter!r}."
-        )
-    if (
-        isinstance(values, str)
-        or len(set(values)) < 2
-        or not all(map(choice.is_valid_type, values))
-    ):
-        raise UserInputError(
-            f"`values` must be two or more of type {choice.python_type.__name__}; got "
-            f"{values!r}."
-        )
-    choice.set_values(list(values))
-    save(client)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ax.generation_strategy.generation_node import GenerationNode
@@ -46,6 +46,7 @@ def gittins_strategy(
     discount: float | None = None,
     noise_variance: float | None = None,
     initial_trials: int | None = None,
+    max_step: Mapping[str, float] | None = None,
     seed: int | None = None,
     surrogate_spec: SurrogateSpec | None = None,
 ) -> GenerationStrategy:
@@ -55,10 +56,12 @@ def gittins_strategy(
         budget: The number of trials in the whole experiment, attached ones included.
             Failed and abandoned trials are refunded. Past it, the strategy exploits.
         discount: The weight of each trial relative to the one before, for an experiment
-            with no fixed end. Give this or `budget`.
+            with no fixed end. The model then learns any drift. Give this or `budget`.
         noise_variance: The noise variance of the next trial, in the objective's units.
             Read from the model unless given.
         initial_trials: The size of the initial design, attached trials included.
+        max_step: How far each parameter named may move from one trial to the next, in
+            its own units.
         seed: Makes the run repeatable. By default it is drawn from torch's generator at
             the first suggestion, and saved with the experiment.
         surrogate_spec: A model to use in place of `fit_gp`'s.
@@ -68,6 +71,7 @@ def gittins_strategy(
         discount=discount,
         noise_variance=noise_variance,
         initial_trials=initial_trials,
+        max_step=max_step,
         seed=seed,
     )
     return _strategy(IndexGenerators.GITTINS, options, surrogate_spec)
@@ -79,15 +83,17 @@ def pandora_strategy(
     cost_metric: str | None = None,
     cost_budget: float | None = None,
     price: float | None = None,
+    seconds: float | None = None,
     noise_variance: float | None = None,
     initial_trials: int | None = None,
+    max_step: Mapping[str, float] | None = None,
     seed: int | None = None,
     surrogate_spec: SurrogateSpec | None = None,
 ) -> GenerationStrategy:
     """A strategy for the best point for the money.
 
-    Give one of `budget`, `cost_budget` and `price`. The arguments not listed here are
-    those of `gittins_strategy`.
+    Give one of `budget`, `cost_budget`, `price` and `seconds`. The arguments not listed
+    here are those of `gittins_strategy`.
 
     Args:
         budget: The number of trials, all of equal cost.
@@ -95,14 +101,17 @@ def pandora_strategy(
         cost_budget: The total of `cost_metric` that may be spent.
         price: What a trial costs in the objective's units or, with `cost_metric`, what
             one unit of that metric does.
+        seconds: A deadline on the wall clock, counted from the first suggestion.
     """
     options = Pandora(
         budget=budget,
         cost_metric=cost_metric,
         cost_budget=cost_budget,
         price=price,
+        seconds=seconds,
         noise_variance=noise_variance,
         initial_trials=initial_trials,
+        max_step=max_step,
         seed=seed,
     )
     return _strategy(IndexGenerators.PANDORA, options, surrogate_spec)

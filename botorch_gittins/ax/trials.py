@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,13 +44,13 @@ def _note(run: GeneratorRun) -> dict[str, Any] | None:
     return {} if generator_key(run) in _KEYS else None
 
 
-def read_seed(experiment: Experiment) -> int | None:
-    """The seed of our latest suggestion."""
+def latest_note(experiment: Experiment) -> dict[str, Any]:
+    """The seed of our latest suggestion, and its `place` in the call that made it."""
     for _, trial in sorted(experiment.trials.items(), reverse=True):
         for run in trial.generator_runs:
             if "seed" in (note := _note(run) or {}):
-                return note["seed"]
-    return None
+                return note
+    return {}
 
 
 def _arms(trial: BaseTrial) -> Iterator[tuple[Arm, int, tuple[str, ...] | None]]:
@@ -83,11 +84,31 @@ def read_trials(
     )
     backfill, history = experiment.search_space.backfill_values(), []
     for index, trial in trials:
+        times = [
+            math.nan if time is None else time.timestamp()
+            for time in (
+                trial.time_run_started or trial.time_created,
+                trial.time_completed,
+            )
+        ]
+        free = bool(trial.run_metadata.get(MARK, {}).get("free"))
         dropped = {arm.name for arm in trial.abandoned_arms}
         for arm, pulls, context in _arms(trial):
             point = arm.parameters
             point.update((k, v) for k, v in backfill.items() if point.get(k) is None)
             status = Status.ABANDONED if arm.name in dropped else statuses[index]
             results = readings.get((index, arm.name), {})
-            history.append(Trial(point, status, results, pulls, index, context))
+            history.append(
+                Trial(
+                    point,
+                    status,
+                    results,
+                    pulls,
+                    index,
+                    context,
+                    times[0],
+                    times[1],
+                    free,
+                )
+            )
     return history

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import Arm, to_list
+from botorch_gittins.bandits.arguments import Arm
 from botorch_gittins.bandits.belief import Belief
 from botorch_gittins.bandits.features import (
     MOST_LABELS,
@@ -134,7 +134,11 @@ class ContextualBelief(Record):
         if isinstance(arm, str | int | np.generic) or isinstance(context, str | dict):
             given = [context] * len(arms)
         else:
-            given = context.to_dict("records") if hasattr(context, "columns") else list(context)
+            given = (
+                context.to_dict("records")
+                if hasattr(context, "columns")
+                else list(context)
+            )
         if len(given) != len(arms):
             raise ValueError(
                 f"`context` has {len(given)} entries and `arm` has {len(arms)}. Give "

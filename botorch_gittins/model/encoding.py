@@ -1,20 +1,50 @@
-"""How unit coordinates become a GP's features: categories are made one-hot."""
+"""How unit coordinates become a GP's features: categories are one-hot, or described."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from botorch.models.transforms.input import InputTransform
 from torch import Tensor
 
+from botorch_gittins.space.parameters import Choice
 from botorch_gittins.space.space import Space
 
+# Descriptors are reduced to this many directions. They explain this share of how two
+# categories differ, and the rest is each one's own.
+_MOST_DESCRIPTORS, _DESCRIBED = 8, 0.85
 
-@dataclass(frozen=True)
+
+class Covariate(NamedTuple):
+    """The prior of a column that is no parameter: its length scale, and its slope."""
+
+    length: float
+    tilt: float
+    tilt_spread: float
+
+
+def _embedding(choice: Choice) -> np.ndarray:
+    """A row for each value, as far apart on average as one-hot ones are."""
+    known = np.array([value in choice.descriptors for value in choice.values])
+    table = np.array(
+        [choice.descriptors[v] for v in choice.values if v in choice.descriptors]
+    )
+    table = (table - table.mean(0)) / np.where(
+        np.ptp(table, axis=0) > 0, table.std(0), np.inf
+    )
+    directions = np.linalg.svd(table, full_matrices=False)[2][:_MOST_DESCRIPTORS]
+    scores = np.zeros((len(known), len(directions)))
+    scores[known] = table @ directions.T
+    scores *= np.sqrt(_DESCRIBED / (scores[known].var(0).sum() or 1))
+    return np.c_[0.5 + scores, np.diag(np.where(known, 1 - _DESCRIBED, 1) ** 0.5)]
+
+
+@dataclass(frozen=True, eq=False)
 class Encoding:
     """Of `dim` columns, the number of values of the ordered and the unordered ones."""
 
@@ -23,26 +53,49 @@ class Encoding:
     categories: Mapping[int, int]
     context: tuple[int, ...] = ()
     """The columns that the world sets."""
+    embeddings: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """The features of each category, for the columns that have descriptors."""
+    covariates: tuple[Covariate, ...] = ()
+    """The last columns, if they are not parameters."""
 
     @classmethod
     def of(cls, space: Space, context: Container[str] = ()) -> Encoding:
-        counts: dict[bool, dict[int, int]] = {True: {}, False: {}}
+        levels, categories, embeddings = {}, {}, {}
         for j, i in enumerate(space.inputs):
-            if (parameter := space.columns[i]).count < np.inf:
-                counts[parameter.ordered][j] = int(parameter.count)
+            if isinstance(p := space.columns[i], Choice) and not p.ordered:
+                categories[j] = len(p.values)
+                if p.descriptors.keys() & set(p.values):
+                    embeddings[j] = _embedding(p)
+            elif p.count < np.inf:
+                levels[j] = int(p.count)
         fixed = tuple(j for j, name in enumerate(space.input_names) if name in context)
-        return cls(len(space.inputs), counts[True], counts[False], fixed)
+        return cls(len(space.inputs), levels, categories, fixed, embeddings)
+
+    @property
+    def parameters(self) -> int:
+        """The number of columns that are parameters."""
+        return self.dim - len(self.covariates)
 
     @cached_property
     def _widths(self) -> np.ndarray:
         """Each column's number of features; two categories need only one."""
-        counts = np.array([self.categories.get(i, 1) for i in range(self.dim)])
-        return np.where(counts > 2, counts, 1)
+        widths = {i: count for i, count in self.categories.items() if count > 2}
+        widths.update({i: table.shape[-1] for i, table in self.embeddings.items()})
+        return np.array([widths.get(i, 1) for i in range(self.dim)])
 
     @cached_property
     def source(self) -> np.ndarray:
         """The column that each feature comes from."""
         return np.arange(self.dim).repeat(self._widths)
+
+    @cached_property
+    def described(self) -> np.ndarray:
+        """Which features are descriptors."""
+        codes = self._codes.numpy()
+        count = np.array([self.categories.get(i, 0) for i in self.source])
+        return np.isin(self.source, list(self.embeddings)) & (
+            codes < self._widths[self.source] - count
+        )
 
     @cached_property
     def _codes(self) -> Tensor:
@@ -54,9 +107,16 @@ class Encoding:
         """The features of `... x dim` unit coordinates."""
         if len(self.source) == self.dim:
             return U
-        U, codes = U[..., self.source], self._codes.to(U)
+        wide, codes = U[..., self.source], self._codes.to(U)
         # A tent is one-hot on whole numbers, and lets gradients through.
-        return torch.where(codes < 0, U, (1 - (U - codes).abs()).clamp_min(0))
+        Z = torch.where(codes < 0, wide, (1 - (wide - codes).abs()).clamp_min(0))
+        for i, table in self.embeddings.items():
+            Z[..., self.source == i] = U.new_tensor(table)[U[..., i].long()]
+        return Z
+
+    def positions(self, U: np.ndarray) -> np.ndarray:
+        """Coordinates to cut a history by, in which categories are cut apart first."""
+        return U * [2 if i in self.categories else 1 for i in range(self.dim)]
 
     def features(self, U: np.ndarray) -> np.ndarray:
         return self(torch.from_numpy(U)).numpy()

@@ -51,6 +51,10 @@ class Fit(NamedTuple):
     mishaps: Mishaps | None
     loss: float
 
+    def posterior(self) -> DefaultPosterior:
+        latent = self.ordinary.latent()
+        return DefaultPosterior(latent.posterior(), Reading(latent.scale, self.mishaps))
+
 
 def _sizes_loss(data: Observations, is_ordinary: np.ndarray) -> float:
     """Minus the log density of mishaps' distances from the ordinary readings.
@@ -140,9 +144,7 @@ def _is_plausible(data: Observations, kept: np.ndarray, prior: Prior) -> bool:
     if np.ptp(rest) < 0.2 * abs(rest - np.median(data.y[kept])).min():
         return True
     rows = read.nonzero()[0][thinned(read.sum(), 300)]
-    weights = place_weights(
-        data.encoding.features(data.U[rows]), data.encoding.dim, prior
-    )
+    weights = place_weights(data.encoding.features(data.U[rows]), data.encoding, prior)
     return weights @ kept[rows] > _ORDINARY_SHARE * weights.sum()
 
 
@@ -171,6 +173,4 @@ def fit_model(data: Observations, prior: Prior | None = None) -> Fit:
 
 def fit_posterior(data: Observations, prior: Prior | None = None) -> DefaultPosterior:
     """The default model's posterior."""
-    fit = fit_model(data, prior)
-    latent = fit.ordinary.latent()
-    return DefaultPosterior(latent.posterior(), Reading(latent.scale, fit.mishaps))
+    return fit_model(data, prior).posterior()

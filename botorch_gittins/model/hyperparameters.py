@@ -42,6 +42,8 @@ JITTER = 1e-8
 EXACT = 1e-11
 # The degrees of freedom of the noises' priors, whose tails must reach exact readings.
 _FREEDOM = 4
+# The spread of the log length scale of a covariate.
+_UNSURE = 0.8
 _thread_pools = cache(ThreadpoolController)
 # The limit on threads is process-wide, so two fits must not set and restore it at once.
 _one_fit = threading.Lock()
@@ -111,7 +113,7 @@ class Objective:
         self.prior_mean = basis @ trend.means
         self.trend_covariance = (basis * trend.spreads**2) @ basis.T
         self.repeats = np.where(data.share, data.readings - 1, 0)
-        self.is_discrete = bool(encoding.spacing.all())
+        self.is_discrete = bool(encoding.spacing[: encoding.parameters].all())
         self.same = (cdist(data.Z, data.Z) == 0) * float(self.is_discrete)
         variances = [
             prior.variance(encoding),
@@ -126,7 +128,10 @@ class Objective:
             prior.roughness_spread,
             *[prior.noise_spread] * 2,
         ]
-        self.spreads = np.r_[[prior.length_spread] * d, spreads, prior.bend_spread]
+        lengths = np.where(
+            np.arange(d) < encoding.parameters, prior.length_spread, _UNSURE
+        )
+        self.spreads = np.r_[lengths, spreads, prior.bend_spread]
         covariance = np.diag(self.spreads**2)
         covariance[:d, :d] += prior.common_spread**2
         self.precision = np.linalg.inv(covariance)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from botorch_gittins.model.encoding import Encoding
+from botorch_gittins.model.encoding import Covariate, Encoding
 from botorch_gittins.utils.rows import group_rows
 
 
@@ -25,9 +26,16 @@ class Observations(NamedTuple):
     direction: float = 0.0
     """1 if larger readings are better, -1 if smaller ones are, else 0."""
 
-    def only(self, rows: np.ndarray) -> Observations:
+    def only(self, rows: np.ndarray | slice) -> Observations:
         U, y, variance, pulls = (x[rows] for x in self[:4])
         return Observations(U, y, variance, pulls, self.encoding, self.direction)
+
+    def extended(self, columns: np.ndarray, covariate: Covariate) -> Observations:
+        """With further columns, which have that prior."""
+        more, old = columns.shape[-1], self.encoding
+        covariates = old.covariates + (covariate,) * more
+        encoding = replace(old, dim=old.dim + more, covariates=covariates)
+        return self._replace(U=np.c_[self.U, columns], encoding=encoding)
 
 
 class Pooled(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 
+from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.exact import ExactPosterior
 from botorch_gittins.model.hyperparameters import JITTER, Objective
 from botorch_gittins.model.observations import Observations, Pooled, pool
@@ -41,11 +42,13 @@ def _leaders(Z: np.ndarray, y: np.ndarray, radius: float) -> np.ndarray:
     return leader
 
 
-def place_weights(Z: np.ndarray, dim: int, prior: Prior) -> np.ndarray:
+def place_weights(Z: np.ndarray, encoding: Encoding, prior: Prior) -> np.ndarray:
     """What each point counts for, given the others near it; 1 if there are none."""
-    return 1 / np.exp(-cdist(Z, Z, "sqeuclidean") / (2 * prior.crowding**2 * dim)).sum(
-        -1
+    Z, reach = (
+        Z[:, encoding.source < encoding.parameters],
+        prior.crowding**2 * encoding.parameters,
     )
+    return 1 / np.exp(-cdist(Z, Z, "sqeuclidean") / (2 * reach)).sum(-1)
 
 
 class Latent(NamedTuple):
@@ -92,14 +95,13 @@ class OrdinaryFit:
         leader[rows] = _leaders(pooled.Z[rows], pooled.y[rows], radius)
         self._used = used = leader[self.group] >= 0
         crowd = np.unique(leader[self.group][used], return_inverse=True)[1]
-        centres = np.zeros((crowd.max() + 1, encoding.dim))
-        np.add.at(centres, crowd, data.U[used])
+        sums = np.stack([np.bincount(crowd, u) for u in data.U[used].T], -1)
         # Rounding keeps the mean of equal codes a whole number.
-        centres = (centres / np.bincount(crowd)[:, None]).round(10)
+        centres = (sums / np.bincount(crowd)[:, None]).round(10)
         places, self._place = pool(signed.only(used)._replace(U=centres[crowd]))
         self._places = places = places.scaled(self._low, self._width)
 
-        weights = place_weights(places.Z, encoding.dim, prior)
+        weights = place_weights(places.Z, encoding, prior)
         self._widening = prior.widening(encoding, weights.sum())
         self._trend = prior.trend(encoding, weights.sum(), data.direction != 0)
         self._reference = Reference(places.y, weights / weights.sum(), least_sd)

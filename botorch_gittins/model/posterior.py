@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,8 @@ class Posterior(ABC):
 
     batch_dims = 0
     """The number of dimensions along which a batched model holds independent models."""
+    memory = math.inf
+    """For how many pulls what is learnt now is expected to stay true."""
 
     @abstractmethod
     def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
@@ -38,6 +41,7 @@ class WeightedSum(Posterior):
     ) -> None:
         self.terms, self.offset = terms, offset
         self.batch_dims = max(term.batch_dims for _, term in terms)
+        self.memory = min(term.memory for _, term in terms)
 
     def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
         if len(self.terms) == 1:

@@ -13,10 +13,12 @@ from botorch_gittins.model.process import Trend
 # A context is not searched, so its middle is no better. Time is always extrapolated,
 # and with a short length scale a run forgets the drift and falls back to old settings.
 _CONTEXT_LENGTH = 0.15
+# The spread of the slope along a descriptor of a category.
+_DESCRIPTOR_TILT = 0.5
 
 
 def _discrete(encoding: Encoding) -> float:
-    return (encoding.spacing >= 0.1).mean()
+    return (encoding.spacing[: encoding.parameters] >= 0.1).mean()
 
 
 @dataclass(frozen=True)
@@ -81,31 +83,38 @@ class Prior:
 
     def lengths(self, encoding: Encoding) -> np.ndarray:
         """The mode of each column's length scale."""
-        base = self.length * (encoding.dim / 4) ** self.length_by_dim
+        base = self.length * (encoding.parameters / 4) ** self.length_by_dim
         gaps = self.length_by_spacing * encoding.spacing
         gaps[list(encoding.context)] += _CONTEXT_LENGTH
         gaps[list(encoding.categories)] = self.length_by_category
-        return (base + gaps) * math.sqrt(encoding.dim)
+        own = (base + gaps[: encoding.parameters]) * math.sqrt(encoding.parameters)
+        return np.r_[own, [covariate.length for covariate in encoding.covariates]]
 
     def variance(self, encoding: Encoding) -> float:
         """The mode of the kernel's scale."""
         discrete = math.exp(self.scale_by_discrete * _discrete(encoding))
-        return self.scale * (encoding.dim / 4) ** self.scale_by_dim * discrete
+        return self.scale * (encoding.parameters / 4) ** self.scale_by_dim * discrete
 
     def widening(self, encoding: Encoding, places: float) -> float:
-        return 1 + self.doubt * (encoding.dim / 4) ** self.doubt_by_dim / places
+        return 1 + self.doubt * (encoding.parameters / 4) ** self.doubt_by_dim / places
 
     def trend(self, encoding: Encoding, places: float, directed: bool) -> Trend:
         """The prior of the trend, given how many places have been tried."""
-        level = self.level + self.level_by_dim * math.log(encoding.dim / 4)
+        level = self.level + self.level_by_dim * math.log(encoding.parameters / 4)
         level += self.level_by_count * math.log(
             places / 15
         ) + self.level_by_discrete * _discrete(encoding)
-        ordered = ~np.isin(encoding.source, list(encoding.categories))
+        source = encoding.source[encoding.source < encoding.parameters]
+        ordered = ~np.isin(source, list(encoding.categories))
         slopes = np.where(ordered, self.tilt_spread, self.effect_spread)
-        means = np.r_[directed * level, directed * self.dome, 0 * slopes]
-        gaps = encoding.spacing[encoding.source]
+        slopes[encoding.described[: len(source)]] = _DESCRIPTOR_TILT
+        gaps = encoding.spacing[source]
         dome = np.where(gaps < 0.1, 1, self.coarse_dome * (gaps < 1))
-        dome[np.isin(encoding.source, encoding.context)] = 0
+        dome[np.isin(source, encoding.context)] = 0
         dome /= math.sqrt(max(1, (gaps < 1).sum()))
-        return Trend(means, np.r_[self.level_spread, self.dome_spread, slopes], dome)
+        _, tilts, spreads = np.reshape(encoding.covariates, (-1, 3)).T
+        return Trend(
+            np.r_[directed * level, directed * self.dome, 0 * slopes, tilts],
+            np.r_[self.level_spread, self.dome_spread, slopes, spreads],
+            np.r_[dome, 0 * tilts],
+        )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from botorch_gittins.optimiser.errors import InputError
@@ -13,12 +15,16 @@ def in_context(history: History, context: Point | None) -> Space:
     """The space with `context` fixed.
 
     A parameter that every suggestion has fixed is not ours to choose, so leaving it out
-    is an error. An empty context says that it is left out on purpose.
+    is an error. An empty context says that it is left out on purpose. One that has only
+    ever risen, as time does, may go on past the end of its range.
     """
     space, values = history.space, {}
     for name, value in (context or {}).items():
         parameter = space.parameters.get(name)
         x = np.array([parameter.number(value) if parameter else np.nan])
+        if name in history.rising and parameter and parameter.high < x[0] < np.inf:
+            parameter = replace(parameter, high=x[0])
+            space = space.replacing({name: parameter})
         if parameter is None or not np.isclose(parameter.snap(x), x, 1e-9, 0):
             raise InputError(
                 f"`fixed_parameters` has {name}={value!r}, which is outside the search "

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from botorch_gittins.model.covariates import fit_default
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.fitting import fit_posterior
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior
 from botorch_gittins.optimiser.errors import InputError
@@ -47,7 +47,7 @@ class Costs:
         least = paid[paid > 0].min() / 2 if (paid > 0).any() else 1e-12
         logs = np.log(paid[rows].clip(least) / history.pulls[rows])
         encoding = Encoding.of(history.space)
-        return fit_posterior(
+        return fit_default(
             Observations(
                 history.U[rows], logs, logs * np.nan, np.ones_like(logs), encoding
             )
@@ -62,15 +62,26 @@ class Costs:
             belief.expected + belief.total_variance(noisy=True).clamp_max(4) / 2
         ).exp()
 
+    def upper(self, U: Tensor, sigmas: float) -> Tensor:
+        """A cost that many standard deviations above the median; NaN if unknown."""
+        if self._log_cost is None:
+            return U.new_full([len(U)], torch.nan)
+        belief = self._log_cost.at(U)
+        return (
+            belief.expected + sigmas * belief.total_variance(noisy=True).sqrt()
+        ).exp()
+
     def spent(self, planned: Tensor) -> float:
         """The total once running and `planned` trials have been paid for.
 
         Failed and abandoned trials cost what they report. Any other trial that has not
         reported its whole cost is charged the expected one.
         """
-        history, paid = self._history, np.nan_to_num(self._paid)
-        owing = history.counted & (
-            np.isnan(self._paid) | (history.status == Status.RUNNING)
+        history, paid = self._history, np.nan_to_num(self._paid) * ~self._history.free
+        owing = (
+            history.counted
+            & ~history.free
+            & (np.isnan(self._paid) | (history.status == Status.RUNNING))
         )
         if self._log_cost is None or not (owing.any() or len(planned)):
             return paid.sum()

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 
+from botorch_gittins.model.cells import MOST_EXACT
+from botorch_gittins.model.covariates import Hint, fit_default
 from botorch_gittins.model.default import DefaultPosterior
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.fitting import fit_posterior
+from botorch_gittins.model.fitting import check_size
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior, WeightedSum
 from botorch_gittins.optimiser.costs import Costs
 from botorch_gittins.optimiser.errors import InputError, NotEnoughDataError
 from botorch_gittins.optimiser.goal import Goal, Limit
-from botorch_gittins.optimiser.history import History, Status
-from botorch_gittins.utils.rows import group_rows, row_keys
+from botorch_gittins.optimiser.history import History, Status, Trial
+from botorch_gittins.utils.rows import group_rows, row_keys, thinned
 
 # Fits a model to the named metric.
 Fit = Callable[[str, Observations], Posterior]
@@ -27,10 +29,27 @@ _PATIENCE = 5
 
 
 class Evidence:
-    """Fits each metric's model when it is first needed."""
+    """Fits each metric's model when it is first needed.
 
-    def __init__(self, history: History, goal: Goal, fit: Fit | None = None) -> None:
+    Args:
+        history: The trials.
+        goal: What to maximise.
+        fit: A model to use in place of the default one.
+        related: The trials of each earlier campaign.
+        drifts: Whether the world may change from trial to trial.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        goal: Goal,
+        fit: Fit | None = None,
+        related: Sequence[Sequence[Trial]] = (),
+        drifts: bool = False,
+    ) -> None:
         self.history, self.goal, self._fit = history, goal, fit
+        self._related = [Evidence(History(history.space, t), goal) for t in related]
+        self._drifts, self._hints = drifts, dict[str, list[Hint]]()
         self.encoding = Encoding.of(history.space, history.context)
         self._posteriors: dict[str, Posterior] = {}
         self._costs: dict[str | None, Costs] = {}
@@ -38,6 +57,13 @@ class Evidence:
     def check(self) -> None:
         """Raise on results that cannot be used."""
         history = self.history
+        if self._fit:
+            check_size(len(self.tried))
+            if self._related:
+                raise InputError(
+                    "Only the default model can use related campaigns. Leave out "
+                    "`surrogate_spec`."
+                )
         for metric in self.goal.metrics:
             means = history.readings(metric)[0]
             # Infinitely bad is a failure, but nothing can be infinitely good.
@@ -93,6 +119,40 @@ class Evidence:
         X = self.history.X[self.has_result]
         return X[group_rows(X)[0]]
 
+    def shortlist(self, rows: np.ndarray) -> np.ndarray:
+        """Of many trials, the highest, the latest, and some from all through."""
+        if len(rows) <= MOST_EXACT:
+            return rows
+        terms = self.goal.objective.items()
+        reward = sum(w * self.history.readings(m)[0, rows] for m, w in terms)
+        size, order = MOST_EXACT // 4, np.argsort(rows)
+        best = np.lexsort([-np.asarray(reward), ~self.is_safe[rows]])[:size]
+        return rows[np.unique([best, order[-size:], order[thinned(len(rows), size)]])]
+
+    @cached_property
+    def contenders(self) -> np.ndarray:
+        """`tried`, or the shortlist of it."""
+        rows = self.has_result.nonzero()[0]
+        if len(rows) <= MOST_EXACT or len(self.tried) <= MOST_EXACT:
+            return self.tried
+        X = self.history.X[self.shortlist(rows)]
+        return X[group_rows(X)[0]]
+
+    @cached_property
+    def is_safe(self) -> np.ndarray:
+        """Which trials met every limit. A baseline has until it is read not to."""
+        history = self.history
+        excess = np.full(len(history.trials), -np.inf)
+        for limit in self.goal.limits:
+            total = sum(w * history.readings(m)[0] for m, w in limit.weights.items())
+            known = all(self.has_read(m).any() for m in limit.weights)
+            excess = np.maximum(
+                excess, total - (self._bound(limit) if known else np.nan)
+            )
+        safe = excess <= 0
+        safe[list(self.goal.baseline)] = ~(excess > 0)[list(self.goal.baseline)]
+        return safe & history.counted & history.in_reach & ~self.failed
+
     @cached_property
     def result_count(self) -> int:
         """How many readings the least read metric of the objective has."""
@@ -114,31 +174,53 @@ class Evidence:
                 f"every metric of the objective and constraints: {self.goal.metrics}."
             )
 
+    def _rows(self, metric: str) -> np.ndarray:
+        return self.has_read(metric) | (self.failed & (metric in self.goal.objective))
+
     def observations(self, metric: str) -> Observations:
-        history, read = self.history, self.has_read(metric)
-        direction = float(np.sign(self.goal.objective.get(metric, 0)))
-        means, variances = np.where(read, history.readings(metric), np.nan)
+        history, direction = (
+            self.history,
+            float(np.sign(self.goal.objective.get(metric, 0))),
+        )
+        means, variances = np.where(
+            self.has_read(metric), history.readings(metric), np.nan
+        )
         everything = Observations(
             history.U, means, variances, history.pulls, self.encoding, direction
         )
-        return everything.only(read | self.failed if direction else read)
+        return everything.only(self._rows(metric))
+
+    def hints(self, metric: str) -> list[Hint]:
+        """What each earlier campaign that read `metric` predicts of it."""
+        if metric not in self._hints:
+            read = [e for e in self._related if e.has_read(metric).sum() > 1]
+            self._hints[metric] = [Hint(e.observations(metric)) for e in read]
+        return self._hints[metric]
+
+    @property
+    def promise(self) -> list[Hint]:
+        """The hints about the objective."""
+        return [hint for metric in self.goal.objective for hint in self.hints(metric)]
+
+    def _fitted(self, metric: str, kept: np.ndarray | slice = slice(None)) -> Posterior:
+        data = self.observations(metric).only(kept)
+        if self._fit:
+            return self._fit(metric, data)
+        rows = self._rows(metric).nonzero()[0][kept]
+        clocks = self.history.clocks(rows) if self._drifts else []
+        return fit_default(data, self.hints(metric), clocks)
 
     def posterior(self, metric: str) -> Posterior:
         if metric not in self._posteriors:
-            data = self.observations(metric)
-            fitted = self._fit(metric, data) if self._fit else fit_posterior(data)
-            self._posteriors[metric] = fitted
+            self._posteriors[metric] = self._fitted(metric)
         return self._posteriors[metric]
 
     def without(self, metric: str, U: torch.Tensor) -> Posterior:
         """The posterior had the points `U` not been read."""
         if isinstance(posterior := self.posterior(metric), DefaultPosterior):
             return posterior.without(U)
-        assert self._fit is not None
-        data = self.observations(metric)
-        return self._fit(
-            metric, data.only(~np.isin(row_keys(data.U), row_keys(U.numpy())))
-        )
+        read = row_keys(self.observations(metric).U)
+        return self._fitted(metric, ~np.isin(read, row_keys(U.numpy())))
 
     def costs(self, metric: str | None) -> Costs:
         if metric not in self._costs:

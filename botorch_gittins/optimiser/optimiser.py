@@ -5,15 +5,16 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from botorch_gittins.model.fitting import check_size
 from botorch_gittins.optimiser.context import in_context
 from botorch_gittins.optimiser.errors import (
     ExhaustedError,
+    InputError,
     NotEnoughDataError,
 )
 from botorch_gittins.optimiser.evidence import Evidence, Fit
@@ -26,6 +27,9 @@ from botorch_gittins.space.space import Point, Space
 from botorch_gittins.utils.decision import StopDecision
 from botorch_gittins.utils.rows import group_rows
 
+# A plate is planned at this many values of its shared parameters.
+_PLANS = 4
+
 
 class Suggestion(NamedTuple):
     """A point to try, and the figures behind the choice."""
@@ -34,6 +38,22 @@ class Suggestion(NamedTuple):
     figures: dict[str, Any]
     """The `horizon` and, after the initial design, the reward's `mean`, `bonus` and
     `noise_variance`."""
+
+
+def _worth(plan: list[Suggestion]) -> tuple[int, float]:
+    """A fuller plate is better, and then one with the greater sum of indices."""
+    return len(plan), sum(f.get("mean", 0) + f.get("bonus", 0) for _, f in plan)
+
+
+class Plate(NamedTuple):
+    """How the pulls of a batch are tied to one another."""
+
+    replicates: int | None = None
+    """The most pulls that any one point may get."""
+    shared: Sequence[str] = ()
+    """The parameters that have one value for all of them."""
+    to_follow: int = 0
+    """How many further pulls of the same batch will be asked for later."""
 
 
 class Optimiser:
@@ -45,6 +65,8 @@ class Optimiser:
         goal: What to maximise.
         rule: How to choose.
         fit: A model to use in place of the default one.
+        related: The trials of each earlier campaign.
+        now: The time, in seconds since the epoch.
     """
 
     def __init__(
@@ -54,9 +76,11 @@ class Optimiser:
         goal: Goal,
         rule: Rule,
         fit: Fit | None = None,
+        related: Sequence[Sequence[Trial]] = (),
+        now: float = math.nan,
     ) -> None:
-        self.rule, self.history = rule, History(space, trials)
-        self.evidence = Evidence(self.history, goal, fit)
+        self.rule, self.history = rule, History(space, trials, now)
+        self.evidence = Evidence(self.history, goal, fit, related, rule.drifts)
 
     def using(self, rule: Rule) -> Optimiser:
         """This optimiser with another rule. The two share their fitted models."""
@@ -70,7 +94,14 @@ class Optimiser:
         X = space.encode([trial.point for trial in planned])
         X = X.repeat(np.array([trial.pulls for trial in planned], int), 0)
         seed = int(self.rule.seed or 0)
-        return Step(space, self.evidence, seed, self.rule.noise_variance, X)
+        return Step(
+            space,
+            self.evidence,
+            seed,
+            self.rule.noise_variance,
+            X,
+            self.rule.max_step or {},
+        )
 
     @torch.inference_mode()
     def suggest(
@@ -78,6 +109,7 @@ class Optimiser:
         count: int = 1,
         context: Point | None = None,
         planned: Sequence[Trial] = (),
+        plate: Plate | None = None,
     ) -> list[Suggestion]:
         """The next `count` pulls, or as many as could show anything new.
 
@@ -85,39 +117,74 @@ class Optimiser:
             count: How many to run together. Each is chosen with those before pending.
             context: Values at which to fix some parameters.
             planned: Trials suggested since the history was read.
+            plate: What else holds for the batch.
         """
         self.evidence.check()
         self.rule.check_history(self.evidence)
-        check_size(len(self.evidence.tried))
         self.rule.check_room([*self.history.trials, *planned])
-        step, suggestions = self.step(context, planned), list[Suggestion]()
-        while len(suggestions) < count and (choice := self._choose(step)):
-            x, figures = choice
-            figures = {"horizon": self.rule.horizon(step.spent), **figures}
-            suggestions.append(Suggestion(self._point(step, x), figures))
-            step = step.after(x)
+        plate, step = plate or Plate(), self.step(context, planned)
+        step = replace(step, to_follow=count - 1 + plate.to_follow)
+        if unknown := set(plate.shared) - step.space.parameters.keys():
+            raise InputError(
+                f"`shared` names {sorted(unknown)}. Use some of "
+                f"{list(step.space.parameters)}."
+            )
+        suggestions = self._batch(step, count, plate.replicates)
+        if plate.shared and suggestions:
+            # The values that a free batch would use are the ones worth sharing.
+            values = dict.fromkeys(
+                tuple((name, point[name]) for name in plate.shared if name in point)
+                for point, _ in suggestions
+            )
+            spaces = [step.space.fixing(dict(items)) for items in list(values)[:_PLANS]]
+            plans = (
+                self._batch(replace(step, space=s), count, plate.replicates)
+                for s in spaces
+            )
+            suggestions = max(plans, key=_worth)
         if not suggestions:
             remedy = f"Ask for {len(planned)}." if planned else "Call `recommend`."
             raise ExhaustedError(f"{NOTHING_LEFT} {remedy}")
         return suggestions
 
+    def _batch(
+        self, step: Step, count: int, replicates: int | None
+    ) -> list[Suggestion]:
+        suggestions, chosen = list[Suggestion](), list[np.ndarray]()
+        while len(suggestions) < count:
+            # Where nothing is left near the safe points, the search must leave them.
+            choice = self._choose(step) or self._choose(
+                step := replace(step, cautious=False)
+            )
+            if choice is None:
+                break
+            x, figures = choice
+            figures = {"horizon": self.rule.horizon(step.spent), **figures}
+            suggestions.append(Suggestion(self._point(step, x), figures))
+            chosen.append(x)
+            if replicates and step.is_full(np.array(chosen), [x]).sum() >= replicates:
+                step = replace(step, full=(*step.full, x))
+            step = step.after(x)
+        return suggestions
+
     def _choose(self, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
         rule, evidence = self.rule, self.evidence
-        wanted = rule.initial_trials
-        wanted = rule.default_initial_trials if wanted is None else wanted
+        if (wanted := rule.initial_trials) is None:
+            wanted = 2 if evidence.promise else rule.default_initial_trials
         if (
             step.designed < wanted
             or evidence.result_count < min(wanted, 2)
             or not evidence.is_ready
         ):
             x, is_new = step.design_point()
-            return (x, {}) if is_new or rule.may_repeat(step) else None
-        index = rule.index(step)
-        x, value = step.best(step.score(index), rule.avoided(step))
+            may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
+            return (x, {}) if is_new or may_repeat else None
+        score = rule.score(step, index := rule.index(step))
+        x, value = step.best(score, rule.avoided(step))
+        if value == -math.inf and rule.may_repeat(step):
+            x, value = step.best(score, step.planned[:0])
         if value == -math.inf:
-            if not rule.may_repeat(step):
-                return None
-            x, _ = step.best(step.score(index), step.planned[:0])
+            return None
         u = step.unit(x[None])
         belief = step.outcomes.reward.at(u)
         mean = belief.expected.item()
@@ -129,7 +196,7 @@ class Optimiser:
 
     def _point(self, step: Step, x: np.ndarray) -> dict[str, Any]:
         """The values of `x`: those of an earlier trial, if only rounding parts them."""
-        space, X = step.space, self.evidence.tried
+        space, X = step.reach, self.evidence.contenders
         same = X[space.keys(X) == space.keys(x[None])]
         same = same[space.contains(same)] if len(same) else same
         return space.decode(same[0] if len(same) else x)
@@ -145,7 +212,7 @@ class Optimiser:
         self.evidence.require()
         step = self.step(context or self.history.context, planned)
         U = step.unit(step.space.encode(points))
-        return step.score(self.rule.index(step))(U).tolist()
+        return self.rule.score(step, self.rule.index(step))(U).tolist()
 
     @torch.inference_mode()
     def predict(
@@ -198,6 +265,7 @@ class Optimiser:
                 "No arm with a result lies in the search space"
                 f"{f' with {context}' if context else ''}. Complete a trial there."
             )
+        inside &= np.isin(rows, self.evidence.shortlist(rows[inside]))
         for among in (inside & (history.status[rows] == Status.COMPLETED), inside):
             if among.any():
                 order, mean = step.outcomes.ranking(step.unit(X[among]))

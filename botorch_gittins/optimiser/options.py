@@ -59,12 +59,12 @@ class Options:
         for trial in trials:
             if trial.context is not None:
                 return
-            spent += trial.pulls * (not trial.status.is_refunded)
+            spent += trial.charge
         if spent >= (self.budget or math.inf):
             raise InputError(
                 f"The experiment's {spent} trials have already used up "
                 f"`budget={self.budget}`, which counts attached ones. For 20 more, "
-                f"pass `budget={spent + 20}`."
+                f"pass `budget={spent + 20}`, or use `attach_table(..., free=True)`."
             )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 from botorch_gittins.acquisition.indices import log_gain, pandora
 from botorch_gittins.acquisition.outcomes import Index
 from botorch_gittins.acquisition.stopping import decide, trusted_after
+from botorch_gittins.optimiser.deadline import Deadline
 from botorch_gittins.optimiser.evidence import Evidence
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
@@ -20,6 +22,8 @@ from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.decision import StopDecision
 
 NOTHING_LEFT = "Every arm has been tried, and without noise a repeat shows nothing new."
+# The score of a trial that may be late, which is below any index.
+_LATE = -1e200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +33,17 @@ class Pandora(Rule):
     cost_metric: str | None = None
     cost_budget: float | None = None
     price: float | None = None
+    seconds: float | None = None
     default_initial_trials: ClassVar[int] = 5
 
     def check(self) -> None:
         super().check()
-        ways = ("budget", "cost_budget", "price")
+        ways = ("budget", "cost_budget", "price", "seconds")
         given = {name: value for name, value in self.saved().items() if name in ways}
         if len(given) != 1:
             raise ValueError(
-                f"Give exactly one of `budget`, `cost_budget` and `price`; got {given}."
+                "Give exactly one of `budget`, `cost_budget`, `price` and `seconds`; "
+                f"got {given}."
             )
         for name, value in given.items():
             check_range(name, value, 0, open_low=True)
@@ -49,6 +55,12 @@ class Pandora(Rule):
             raise ValueError(
                 f"`cost_budget={self.cost_budget}` needs `cost_metric`, the name of "
                 "the metric that reports what each trial cost."
+            )
+        if self.seconds is not None and self.cost_metric is not None:
+            raise ValueError(
+                "`seconds` is spent by the clock, so "
+                f"`cost_metric={self.cost_metric!r}` "
+                "would be unused. Leave it out, or give `cost_budget` instead."
             )
         if self.budget is not None and self.cost_metric is not None:
             raise ValueError(
@@ -73,13 +85,34 @@ class Pandora(Rule):
         """What is left of the budget once the running trials have been paid for."""
         if self.budget is not None:
             return self.budget - step.spent
+        if self.seconds is not None:
+            deadline = Deadline(step, self.seconds)
+            return deadline.left * deadline.workers
         if self.cost_budget is None:
             return math.inf
         costs = step.evidence.costs(self.cost_metric)
         return self.cost_budget - costs.spent(step.unit(step.planned))
 
+    def _cost(self, step: Step) -> Callable[[Tensor], Tensor]:
+        if self.seconds is not None:
+            return Deadline(step, self.seconds).cost
+        return step.evidence.costs(self.cost_metric).expected
+
+    def score(self, step: Step, index: Index) -> Callable[[Tensor], Tensor]:
+        """Under a deadline, trials that may be late come last, the quickest first."""
+        score = step.score(index)
+        if self.seconds is None:
+            return score
+        deadline = Deadline(step, self.seconds)
+
+        def in_time(U: Tensor) -> Tensor:
+            slack = deadline.slack(U)
+            return score(U).where(slack > 0, _LATE * (1 - slack))
+
+        return in_time
+
     def index(self, step: Step) -> Index:
-        cost = step.evidence.costs(self.cost_metric).expected
+        cost = self._cost(step)
         rate = self.price or self._exchange_rate(step)
         return lambda U, belief: pandora(belief, rate * cost(U))
 
@@ -90,7 +123,7 @@ class Pandora(Rule):
         Weitzman's rule is just ready to stop. With more trials left, each is worth
         less. Other powers of their number did no better.
         """
-        cost, outcomes = step.evidence.costs(self.cost_metric).expected, step.outcomes
+        cost, outcomes = self._cost(step), step.outcomes
         leader = outcomes.reward.at(step.unit(step.ranking[0][:1]))
         best = leader.expected.item()
 
@@ -112,14 +145,20 @@ class Pandora(Rule):
         if evidence.is_ready:
             # While the noise is unknown, a repeat may still be worth its price.
             avoid = step.dropped if self.may_repeat(step) else step.taken
-            index = step.best(step.score(self.index(step)), avoid)[1]
+            index = step.best(self.score(step, self.index(step)), avoid)[1]
+            if index == -math.inf and step.cautious:
+                return self.should_stop(replace(step, cautious=False))
             margin = float(index - step.ranking[1]) if index > -math.inf else -math.inf
         if left <= 0:
             return StopDecision(True, margin, "The budget is spent.")
+        if -math.inf < margin <= _LATE / 2:
+            return StopDecision(True, -math.inf, "No trial is likely to end in time.")
         if margin <= 0 and step.is_waiting:
             return StopDecision(False, margin, "Trials are still running.")
         if margin == -math.inf:
             return StopDecision(True, margin, NOTHING_LEFT)
+        if self.seconds is not None:
+            left = Deadline(step, self.seconds).left
         if self.price is None:
             return StopDecision(False, margin, f"{left:g} of the budget is left.")
         if margin == math.inf:

@@ -8,7 +8,8 @@ is numeric and ordered, else its position. Models see that number scaled to [0, 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
@@ -54,7 +55,7 @@ class Range:
         return forward(self.low), forward(self.high) - forward(self.low) or 1.0
 
     def number(self, value: Any) -> float:
-        return float(value) if isinstance(value, Real) else math.nan
+        return float(value) if isinstance(value, float | Real) else math.nan
 
     def value(self, number: float) -> float:
         return round(number) if self.whole else float(number)
@@ -77,14 +78,31 @@ class Range:
         rounded = x.round(0 if self.whole else self.digits or 0) if self.step else x
         return np.minimum(np.maximum(rounded, self.low), self.high)
 
+    def between(self, low: float, high: float, outward: bool = False) -> Range:
+        """The values from `low` to `high` and, if `outward`, the next on each side."""
+        ends = np.array([low, high])
+        if self.step:
+            up = (ends - self.low) / self.step * [1, -1] * (1 - 2 * outward)
+            ends = self.low + self.step * np.ceil(up - 1e-9) * [1, -1] * (
+                1 - 2 * outward
+            )
+        low, high = self.snap(ends).tolist()
+        return replace(self, low=low, high=high)
+
 
 @dataclass(frozen=True)
 class Choice:
-    """A list of values. If ordered, numbers lie on a `Range`, and others evenly."""
+    """A list of values. If ordered, numbers lie on a `Range`, and others evenly.
+
+    Models know every one of `values`, and a search only those that are not `retired`.
+    Unordered values may have `descriptors`, numbers that say which of them are alike.
+    """
 
     values: tuple[Any, ...]
     ordered: bool = False
     log: bool = False
+    retired: frozenset[Any] = frozenset()
+    descriptors: Mapping[Any, Sequence[float]] = field(default_factory=dict)
 
     @cached_property
     def _numeric(self) -> bool:
@@ -99,12 +117,12 @@ class Choice:
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return np.sort(list(self._numbers.values()))
+        return np.sort([x for v, x in self._numbers.items() if v not in self.retired])
 
     @cached_property
     def _span(self) -> Range:
-        high = self.high if self.ordered else 1
-        return Range(self.low, high, "log" if self.log else "linear")
+        low, high = min(self._numbers.values()), max(self._numbers.values())
+        return Range(low, high if self.ordered else 1, "log" if self.log else "linear")
 
     @property
     def low(self) -> float:
@@ -116,7 +134,7 @@ class Choice:
 
     @property
     def count(self) -> float:
-        return len(self.values)
+        return len(self.numbers)
 
     def number(self, value: Any) -> float:
         """NaN for a value that is not listed and has no place among those that are."""
@@ -133,11 +151,32 @@ class Choice:
         return self._span.from_unit(u) if self.ordered else u
 
     def quantile(self, u: np.ndarray) -> np.ndarray:
-        return self.numbers[(u * len(self.values)).astype(int)]
+        return self.numbers[(u * len(self.numbers)).astype(int)]
 
     def snap(self, x: np.ndarray) -> np.ndarray:
         middles = (self.numbers[1:] + self.numbers[:-1]) / 2
         return self.numbers[middles.searchsorted(x)]
+
+    def between(self, low: float, high: float, outward: bool = False) -> Choice:
+        if outward:
+            low = self.numbers[self.numbers <= low].max(initial=self.low)
+            high = self.numbers[self.numbers >= high].min(initial=self.high)
+        slack = 1e-9 * (high - low)
+        outside = {
+            v for v, x in self._numbers.items() if not low - slack <= x <= high + slack
+        }
+        return replace(self, retired=self.retired | outside)
+
+    def knowing(self, values: Sequence[Any]) -> Choice:
+        """With those of `values` that are not listed, as retired ones."""
+        former = [
+            v for v in dict.fromkeys(values) if v is not None and v not in self._numbers
+        ]
+        if self.ordered or not former:
+            return self
+        return replace(
+            self, values=(*self.values, *former), retired=self.retired.union(former)
+        )
 
 
 Parameter = Range | Choice

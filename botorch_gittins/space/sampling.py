@@ -13,7 +13,7 @@ def nonempty(X: np.ndarray) -> np.ndarray:
     if len(X) == 0:
         raise ValueError(
             "Found no point that meets the parameter constraints. Loosen them, or "
-            "change the fixed parameters."
+            "change the fixed parameters or the candidates."
         )
     return X
 

@@ -57,7 +57,7 @@ def maximise(
     near = around(space, starts[:2], 128, rng) if len(starts) else starts
     X = nonempty(np.concatenate([starts, sample(space, 256, rng), near]))
     values = values_at(X)
-    finite = np.sort(values[np.isfinite(values)])
+    finite = np.sort(values[values > -1e100])
     spread = finite[-1] - finite[-1 - len(finite) // 10] if len(finite) else 0.0
     # A negligible gain is no reason to leave a point already tried.
     values[: len(starts)] += 1e-8 * spread

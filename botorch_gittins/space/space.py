@@ -16,7 +16,7 @@ from botorch_gittins.utils.rows import group_rows, row_keys
 
 Point = Mapping[str, Any]
 # Discrete spaces up to this size are listed in full.
-MAX_LISTED = 4096
+MAX_LISTED, MAX_CANDIDATES = 4096, 200_000
 
 
 class LinearConstraint(NamedTuple):
@@ -45,6 +45,8 @@ class Space:
         branches: The hierarchy, parents first. Inactive parameters rest in the middle.
         fixed: The values at which some parameters are held.
         required: The parameters that must be active.
+        candidates: If given, the columns of a table of the only combinations allowed.
+        whole: The space that this is a part of, whose coordinates models use.
     """
 
     parameters: Mapping[str, Parameter]
@@ -52,6 +54,15 @@ class Space:
     branches: Sequence[Branch] = ()
     fixed: Point = field(default_factory=dict)
     required: frozenset[str] = frozenset()
+    candidates: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    whole: Space | None = None
+
+    def replacing(self, parameters: Mapping[str, Parameter]) -> Space:
+        """The space with other ends to some parameters. Models see it as before."""
+        if not parameters:
+            return self
+        changed = {**self.parameters, **parameters}
+        return replace(self, parameters=changed, whole=self.whole or self)
 
     def fixing(self, values: Point) -> Space:
         """The points that have these values. Models see them as they did before."""
@@ -78,7 +89,13 @@ class Space:
     @cached_property
     def inputs(self) -> list[int]:
         """The columns that models see: all but the constants."""
-        return [i for i, p in enumerate(self.columns) if p.count > 1] or [0]
+        if self.whole:
+            return self.whole.inputs
+        return [
+            i
+            for i, p in enumerate(self.columns)
+            if p.count > 1 or getattr(p, "retired", False)
+        ] or [0]
 
     @property
     def input_names(self) -> list[str]:
@@ -92,6 +109,8 @@ class Space:
 
     @cached_property
     def centre(self) -> np.ndarray:
+        if self.whole:
+            return self.whole.centre
         return self.quantiles(np.full((1, len(self.columns)), 0.5))[0]
 
     @cached_property
@@ -124,7 +143,7 @@ class Space:
         U = np.empty((len(X), len(self.inputs)))
         with np.errstate(all="ignore"):
             for j, i in enumerate(self.inputs):
-                U[:, j] = self.columns[i].to_unit(X[:, i])
+                U[:, j] = (self.whole or self).columns[i].to_unit(X[:, i])
         return U
 
     def quantiles(self, U: np.ndarray) -> np.ndarray:
@@ -160,9 +179,24 @@ class Space:
             np.stack([p.snap(x) for p, x in zip(self.columns, X.T, strict=True)], -1)
         )
 
+    @cached_property
+    def _candidates(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which columns are listed, and the rows inside the box; others are centred."""
+        X = np.tile(self.centre, (len(next(iter(self.candidates.values()))), 1))
+        for name, values in self.candidates.items():
+            X[:, self._position[name]] = list(map(self.parameters[name].number, values))
+        columns = np.isin(list(self.parameters), list(self.candidates))
+        snapped = np.where(columns, self.snap(X), X)
+        return columns, X[self.keys(snapped) == self.keys(X)]
+
     def _allows(self, X: np.ndarray) -> np.ndarray:
         required = [self._position[name] for name in self.required]
         allowed: Any = self.active(X)[:, required].all(-1)
+        if self.candidates:
+            columns, listed = self._candidates
+            allowed &= np.isin(
+                self.keys(X * columns + self.centre * ~columns), self.keys(listed)
+            )
         return allowed & self.polytope.contains(X) if self.polytope else allowed
 
     def contains(self, X: np.ndarray) -> np.ndarray:
@@ -173,6 +207,9 @@ class Space:
     def nearest(self, X: np.ndarray) -> np.ndarray:
         """Points near `X` that can be tried. Rows with none in reach are dropped."""
         X = self.snap(X)
+        if self.candidates and self.grid is not None and len(self.grid):
+            gaps = abs(self.unit(X)[:, None] - self.unit(self.grid)).clip(0, 1)
+            return self.grid[(gaps**2).sum(-1).argmin(-1)]
         if self.polytope:
             # Discrete columns are rounded in turn, and the others make up for each.
             movable = self.constrained.copy()
@@ -201,25 +238,35 @@ class Space:
     @property
     def size(self) -> float:
         """The number of combinations of values, whether they are allowed or not."""
-        return math.prod(self.columns[i].count for i in self.free)
+        rows, free = self._seeds
+        return len(rows) * math.prod(self.columns[i].count for i in free)
+
+    @cached_property
+    def _seeds(self) -> tuple[np.ndarray, list[int]]:
+        """Rows, and the columns whose every combination goes with each of them."""
+        if not self.candidates:
+            return self.centre[None], self.free
+        columns, rows = self._candidates
+        return rows, [i for i in self.free if not columns[i]]
 
     def listed(self) -> np.ndarray:
         """Every point of a finite space."""
-        levels = [
-            p.numbers if i in self.free else self.centre[i : i + 1]
-            for i, p in enumerate(self.columns)
-        ]
-        sizes = np.cumprod([1, *map(len, levels[::-1])])[::-1]
-        rows = np.arange(sizes[0])
-        X = self.with_fixed(
-            np.stack(
-                [v[rows // sizes[i + 1] % len(v)] for i, v in enumerate(levels)], -1
-            )
-        )
+        X, free = self._seeds
+        for i in free:
+            numbers = self.columns[i].numbers
+            X = X.repeat(len(numbers), 0)
+            X[:, i] = np.resize(numbers, len(X))
+        X = self.with_fixed(X)
         X = X[self._allows(X)]
-        return X[np.sort(group_rows(X)[0])] if self.branches else X
+        return X[np.sort(group_rows(X)[0])] if self.branches and len(X) else X
 
     @cached_property
     def grid(self) -> np.ndarray | None:
         """Every point, if there are few enough."""
-        return self.listed() if self.size <= MAX_LISTED else None
+        if self.candidates and not self.size <= MAX_CANDIDATES:
+            names = [list(self.parameters)[i] for i in self._seeds[1]]
+            raise ValueError(
+                f"With every value of {names}, the candidates make {self.size:,} "
+                f"points, and the limit is {MAX_CANDIDATES:,}. List or fix those too."
+            )
+        return self.listed() if self.candidates or self.size <= MAX_LISTED else None

@@ -1,0 +1,1 @@
+"""Fixed arms whose rewards depend on who is served."""

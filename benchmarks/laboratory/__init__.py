@@ -1,0 +1,1 @@
+"""Plates of ten on real tables of chemistry and materials."""

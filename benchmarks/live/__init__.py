@@ -1,0 +1,1 @@
+"""An optimiser left on a service: drift, safety, and very long histories."""

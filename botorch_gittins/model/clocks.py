@@ -1,0 +1,139 @@
+"""Ways in which the world may be changing, each as columns that the GP can read.
+
+Smooth drift is a column of time, jumps a column that steps at each, and a cycle the
+cosine and sine of its phase. A GP with fixed settings scouts many of these cheaply, and
+only the likeliest is fitted in full.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
+from scipy.spatial.distance import cdist
+
+from botorch_gittins.model.encoding import Covariate
+from botorch_gittins.model.observations import Observations
+from botorch_gittins.model.process import matern
+
+# The scout's length scale in the parameters, the share of a change that all points have
+# in common, and the noise variances that it tries.
+_LENGTH, _COMMON, _NOISES = 0.35, 0.3, (0.002, 0.02, 0.2, 2.0)
+# What each kind of change must gain, in nats, before its own search is paid for.
+_DOUBT = 1.5
+# Columns are scaled so that this is their expected length scale.
+_UNIT = 0.5
+
+
+class Clock(NamedTuple):
+    """One account of the change."""
+
+    columns: np.ndarray
+    """A row for each reading, and a last one for now."""
+    covariate: Covariate
+    cost: float
+    """Minus its log prior odds against no change."""
+    memory: float
+    """For how many readings what is learnt now stays true."""
+
+
+def _smooth(t: np.ndarray, scale: float) -> Clock:
+    columns = 0.5 + _UNIT * (t[:, None] - 1) / scale
+    return Clock(columns, Covariate(_UNIT, 0, min(scale, 1)), _DOUBT, scale * len(t))
+
+
+def _jumps(t: np.ndarray, cuts: list[int]) -> Clock:
+    passed = np.searchsorted(sorted(cuts), np.arange(len(t)), "right") - len(cuts)
+    cost = _DOUBT + len(cuts) * math.log(len(t))
+    return Clock(
+        0.5 + _UNIT * passed[:, None],
+        Covariate(_UNIT, 0, 0.3),
+        cost,
+        len(t) / len(cuts),
+    )
+
+
+def _cycle(t: np.ndarray, turns: float) -> Clock:
+    phase = 2 * math.pi * turns * (t - 1)
+    columns = 0.5 + _UNIT / 2 * np.c_[np.cos(phase), np.sin(phase)]
+    return Clock(
+        columns, Covariate(_UNIT, 0, 1.0), _DOUBT + math.log(len(t) / 4), math.inf
+    )
+
+
+class _Verdict(NamedTuple):
+    loss: float
+    factor: np.ndarray
+    errors: np.ndarray
+    """How surprising each reading was, given those before it."""
+
+
+class _Scout:
+    def __init__(self, data: Observations) -> None:
+        Z = data.encoding.features(data.U) / (_LENGTH * math.sqrt(data.encoding.dim))
+        self.shape = matern(cdist(Z, Z))[0] + _COMMON
+        # A failure is a poor result, and no wild one may outweigh all the others.
+        y = (data.direction or 1) * data.y
+        low, middle, high = np.nanquantile(y, [0.1, 0.5, 0.9])
+        y = np.nan_to_num(y, nan=low).clip(2 * low - high, 2 * high - low) - middle
+        self.y, self.share = y / (y.std() or 1), data.pulls.min() / data.pulls
+
+    def __call__(self, clock: Clock | None = None) -> _Verdict:
+        K = self.shape
+        if clock is not None:
+            then = clock.columns[:-1] / _UNIT
+            K = K * matern(cdist(then, then))[0]
+        best, size = _Verdict(math.inf, K, self.y), len(K)
+        for noise in _NOISES:
+            factor = dpotrf(K + 1 + np.diag(noise * self.share), lower=True)[0]
+            errors = dtrtrs(factor, self.y, lower=True)[0]
+            loss = (
+                size / 2 * math.log(errors @ errors) + np.log(factor.diagonal()).sum()
+            )
+            if (loss := loss + (clock.cost if clock else 0)) > best.loss:
+                break
+            best = _Verdict(loss, factor, errors)
+        return best
+
+    def turns(self, steady: _Verdict, t: np.ndarray) -> Iterator[float]:
+        """The likeliest numbers of cycles, by the slope of the evidence."""
+        lower = dpotri(steady.factor, lower=True)[0]
+        a = dtrtrs(steady.factor, steady.errors, lower=True, trans=1)[0]
+        slope = (
+            np.outer(a, a) * len(a) / (steady.errors @ steady.errors) - lower - lower.T
+        )
+        turns = np.arange(1.25, len(t) / 5, 0.125)
+        waves = np.exp(2j * math.pi * t[:-1, None] * turns)
+        power = sum(
+            (w * ((slope * self.shape) @ w)).sum(0) for w in (waves.real, waves.imag)
+        )
+        peaks = (np.diff(np.sign(np.diff(power))) < 0).nonzero()[0] + 1
+        return iter(turns[peaks[np.argsort(-np.asarray(power)[peaks])[:3]]])
+
+
+def likeliest_clock(
+    data: Observations, times: np.ndarray
+) -> tuple[Clock | None, float]:
+    """The best account and its gain. The readings are in order; `times` end now."""
+    scout = _Scout(data)
+    if not (scout.y.any() and np.ptp(times)):
+        return None, 0.0
+    t, steady = (times - times[0]) / np.ptp(times), scout()
+    clocks = [_smooth(t, scale) for scale in (3, 1, 0.3, 0.1) if scale * len(t) > 5]
+    verdicts = [scout(clock) for clock in clocks]
+    # A jump is a surprise even to a model that expects drift. It takes two readings.
+    errors = min(verdicts, key=lambda verdict: verdict.loss).errors ** 2
+    cuts, loss = list[int](), steady.loss
+    for cut in 3 + np.argsort(-errors[3:-1] - errors[4:] / 4)[:5]:
+        if (verdict := scout(clock := _jumps(t, [*cuts, cut]))).loss < loss:
+            cuts, loss = [*cuts, cut], verdict.loss
+            clocks.append(clock)
+            verdicts.append(verdict)
+    for turns in scout.turns(steady, t):
+        clocks.append(_cycle(t, turns))
+        verdicts.append(scout(clocks[-1]))
+    gains = [steady.loss - verdict.loss for verdict in verdicts]
+    return (clocks[np.argmax(gains)] if max(gains) > 0 else None), max(gains)
