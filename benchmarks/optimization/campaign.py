@@ -43,7 +43,7 @@ class Campaign:
             self.best = values.max()
         else:
             self._dim = int(problem.source[-1])
-            self._function = FUNCTIONS[problem.source](self._rng)
+            self.values = FUNCTIONS[problem.source](self._rng)
             names = [f"x{i}" for i in range(self._dim + problem.irrelevant)]
             self.parameters = dict.fromkeys(names)
             values = self._survey()
@@ -52,7 +52,7 @@ class Campaign:
     def _survey(self) -> np.ndarray:
         """Find the best value, place the plane, and return a sample of values."""
         X = qmc.Sobol(self._dim, seed=0).random(2048)
-        values = self._function(X)
+        values = self.values(X)
         optimum, self.best = self._climb(X, values)
         normal = self._rng.normal(size=self._dim)
         normal /= np.linalg.norm(normal)
@@ -71,7 +71,7 @@ class Campaign:
         scale = values.std()
         ends = [
             minimize(
-                lambda x: -self._function(x[None])[0] / scale,
+                lambda x: -self.values(x[None])[0] / scale,
                 start,
                 bounds=[(0, 1)] * self._dim,
                 tol=1e-10,
@@ -94,7 +94,7 @@ class Campaign:
         beyond = self._beyond(x)
         if beyond > 0 and self.problem.trouble == "cliff":
             return self._poor - _CLIFF * self.sd, beyond
-        return self._function(x[None])[0], beyond
+        return self.values(x[None])[0], beyond
 
     def run(self, point: Point) -> dict[str, float] | None:
         """A trial's readings, or None if it failed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -42,11 +42,14 @@ class Loop:
         rule: Rule,
         costs: bool = False,
         fit: Fit | None = None,
+        related: Sequence[Sequence[Trial]] = (),
     ) -> None:
         experiment, _ = client_parts(client_for(campaign))
         self.campaign, self._costs, self.trials = campaign, costs, list[Trial]()
         space, goal = read_space(experiment.search_space), read_goal(experiment)
-        self._read = partial(Optimiser, space, goal=goal, rule=rule, fit=fit)
+        self._read = partial(
+            Optimiser, space, goal=goal, rule=rule, fit=fit, related=related
+        )
         self.optimiser = self._read([])
         # The new points that a model chose, each with the optimiser that held it.
         self.chosen: list[tuple[Optimiser, Point]] = []

@@ -7,9 +7,9 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 
-import numpy as np
 from ax.core.data import MAP_KEY, Data
 
+from botorch_gittins.optimiser.curves import gain_after
 from botorch_gittins.optimiser.history import Reading, Trial
 
 # A trial's index and an arm's name.
@@ -48,30 +48,20 @@ def read_data(
     readings: dict[Key, dict[str, Reading]] = defaultdict(dict)
     for metric, by_arm in curves.items():
         whole = [
-            c for (trial, _), c in by_arm.items() if trial in completed and len(c) > 1
+            {step: reading.mean for step, reading in c.items()}
+            for (trial, _), c in by_arm.items()
+            if trial in completed and len(c) > 1
         ]
         for key, curve in by_arm.items():
             step = max(curve)
             reading = curve[step]
             if step < math.inf and key[0] not in completed and metric != verbatim:
-                gain = _gain_after(step, whole)
+                gain = gain_after(step, whole)
                 if gain is None and key[0] in running:
                     continue
                 reading = reading._replace(mean=reading.mean + (gain or 0))
             readings[key][metric] = reading
     return readings
-
-
-def _gain_after(step: float, curves: Iterable[Curve]) -> float | None:
-    """The median change from `step` to the end, over the curves that began by then."""
-    gains = []
-    for curve in curves:
-        if min(curve) <= step:
-            steps = sorted(curve)
-            means = [curve[s].mean for s in steps]
-            gains.append(means[-1] - np.interp(step, steps, means))
-    finite = [gain for gain in gains if math.isfinite(gain)]
-    return float(np.median(finite)) if finite else None
 
 
 def warn_of_rounding(trials: Sequence[Trial], metrics: Iterable[str]) -> None:

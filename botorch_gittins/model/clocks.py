@@ -8,11 +8,11 @@ only the likeliest is fitted in full.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dtrtrs
+from scipy.linalg import eigh
+from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.spatial.distance import cdist
 
 from botorch_gittins.model.encoding import Covariate
@@ -26,6 +26,8 @@ _LENGTH, _COMMON, _NOISES = 0.35, 0.3, (0.002, 0.02, 0.2, 2.0)
 _DOUBT = 1.5
 # Columns are scaled so that this is their expected length scale.
 _UNIT = 0.5
+# Periods are sought with this many of the kernel's leading eigenvectors.
+_SHAPES = 4
 
 
 class Clock(NamedTuple):
@@ -98,20 +100,23 @@ class _Scout:
             best = _Verdict(loss, factor, errors)
         return best
 
-    def turns(self, steady: _Verdict, t: np.ndarray) -> Iterator[float]:
-        """The likeliest numbers of cycles, by the slope of the evidence."""
-        lower = dpotri(steady.factor, lower=True)[0]
-        a = dtrtrs(steady.factor, steady.errors, lower=True, trans=1)[0]
-        slope = (
-            np.outer(a, a) * len(a) / (steady.errors @ steady.errors) - lower - lower.T
+    def turns(self, steady: _Verdict, t: np.ndarray) -> np.ndarray:
+        """The likeliest numbers of cycles, were the broadest shapes to wax and wane."""
+        size, turns = len(self.y), np.arange(1.25, len(t) / 5, 0.15)
+        shapes = eigh(self.shape, subset_by_index=[size - _SHAPES, size - 1])
+        phase = 2 * math.pi * t[:-1, None, None] * turns[:, None]
+        basis = (shapes[1] * np.sqrt(shapes[0].clip(0)))[:, None]
+        waves = np.concatenate([basis * np.cos(phase), basis * np.sin(phase)], -1)
+        white = dtrtrs(steady.factor, waves.reshape(size, -1), lower=True)[0]
+        white = white.reshape(waves.shape).transpose(1, 2, 0)
+        gram, pull = white @ white.mT + np.eye(2 * _SHAPES), white @ steady.errors
+        explained = (pull * np.linalg.solve(gram, pull[..., None])[..., 0]).sum(-1)
+        loss = (
+            size * np.log(steady.errors @ steady.errors - explained)
+            + np.linalg.slogdet(gram)[1]
         )
-        turns = np.arange(1.25, len(t) / 5, 0.125)
-        waves = np.exp(2j * math.pi * t[:-1, None] * turns)
-        power = sum(
-            (w * ((slope * self.shape) @ w)).sum(0) for w in (waves.real, waves.imag)
-        )
-        peaks = (np.diff(np.sign(np.diff(power))) < 0).nonzero()[0] + 1
-        return iter(turns[peaks[np.argsort(-np.asarray(power)[peaks])[:3]]])
+        dips = (np.diff(np.sign(np.diff(loss))) > 0).nonzero()[0] + 1
+        return turns[dips[np.argsort(loss[dips])[:2]]]
 
 
 def likeliest_clock(

@@ -27,7 +27,7 @@ from botorch_gittins.utils.rows import thinned
 _FEWEST, _MOST = 10, 192
 # An earlier campaign's column spans four of its standard deviations in a unit. The tilt
 # along it is expected to be positive, and its log odds of mattering are these.
-_HINT, _HINT_ODDS = Covariate(1.0, 3.0, 3.0), 1.0
+_HINT, _HINT_ODDS = Covariate(1.5, 2.0, 3.0), 0.5
 
 
 class Hint:

@@ -37,7 +37,7 @@ _FAILURES, _SPIKES = Background(1, 8), Background(0.6, 14)
 # the faintest suspicion would outweigh every reading.
 _DOUBT, _CERTAINTY = 0.15, 0.9
 # Regions are fitted to this many points at most, and so are the sizes of mishaps.
-_MOST_POINTS = 400
+_MOST_POINTS = 256
 
 
 def _own_risks(

@@ -27,7 +27,7 @@ from botorch_gittins.utils.rows import thinned
 
 # The settings, and the noise from place to place, come from this many points at most,
 # since each step of the fit is cubic in them. The posterior uses them all.
-_MOST_FITTED = 300
+_MOST_FITTED = 200
 # The noise at a place is the common one, as if shown by this many readings there.
 _NOISE_TRUST = 8
 

@@ -15,6 +15,8 @@ from botorch_gittins.model.process import Trend
 _CONTEXT_LENGTH = 0.15
 # The spread of the slope along a descriptor of a category.
 _DESCRIPTOR_TILT = 0.5
+# An initial design spans at least this much of the space.
+_USUAL_EXTENT = 0.2
 
 
 def _discrete(encoding: Encoding) -> float:
@@ -80,6 +82,23 @@ class Prior:
         With a reward's short length scales, a run creeps away from its safe points.
         """
         return replace(self, length=0.35, common_spread=0.8, tilt_spread=1.0)
+
+    def zoomed(self, extent: float) -> Prior:
+        """For points that span only `extent` of the space, as after a safe start.
+
+        Their readings understate the outcome's spread, and they are not all one place.
+        """
+        if not 0 < (share := extent / _USUAL_EXTENT) < 1:
+            return self
+        share = max(share, 0.05)
+        return replace(
+            self,
+            place=self.place * share,
+            crowding=self.crowding * share,
+            scale=self.scale / share**2,
+            scale_spread=self.scale_spread - math.log(share),
+            tilt_spread=self.tilt_spread / share,
+        )
 
     def lengths(self, encoding: Encoding) -> np.ndarray:
         """The mode of each column's length scale."""

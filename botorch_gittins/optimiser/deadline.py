@@ -9,6 +9,7 @@ from torch import Tensor
 
 from botorch_gittins.optimiser.history import DURATION, Status
 from botorch_gittins.optimiser.step import Step
+from botorch_gittins.space.search import maximise
 
 # A trial is started only if it would end in time this many standard deviations late.
 _CAUTION = 1.0
@@ -25,6 +26,7 @@ class Deadline:
 
     def __init__(self, step: Step, seconds: float) -> None:
         history, self._costs = step.evidence.history, step.evidence.costs(DURATION)
+        self._step = step
         asked = np.array([trial.context is not None for trial in history.trials], bool)
         began, ended = history.times[:, asked & np.isfinite(history.times[0])]
         elapsed = history.now - began.min(initial=history.now)
@@ -50,3 +52,16 @@ class Deadline:
         """The seconds to spare if a trial ran rather long; all while none has ended."""
         late = self._costs.upper(U, _CAUTION).nan_to_num(0, math.inf)
         return self.left - self.overhead - late
+
+    def has_room(self) -> bool:
+        """Whether any trial is likely to end in time."""
+        step, X = self._step, self._step.evidence.history.X
+        starts = X[step.evidence.history.in_reach][-64:]
+        slack = maximise(
+            lambda X: self.slack(step.unit(X)).numpy(),
+            step.space,
+            starts,
+            step.rng(),
+            rounds=0,
+        )
+        return bool(slack[1] > 0)

@@ -151,7 +151,7 @@ class Evidence:
             )
         safe = excess <= 0
         safe[list(self.goal.baseline)] = ~(excess > 0)[list(self.goal.baseline)]
-        return safe & history.counted & history.in_reach & ~self.failed
+        return safe & history.counted & history.in_reach
 
     @cached_property
     def result_count(self) -> int:

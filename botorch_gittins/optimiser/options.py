@@ -64,7 +64,7 @@ class Options:
             raise InputError(
                 f"The experiment's {spent} trials have already used up "
                 f"`budget={self.budget}`, which counts attached ones. For 20 more, "
-                f"pass `budget={spent + 20}`, or use `attach_table(..., free=True)`."
+                f"pass `budget={spent + 20}`."
             )
 
 

@@ -142,6 +142,8 @@ class Pandora(Rule):
     def should_stop(self, step: Step) -> StopDecision:
         """Weitzman's rule at the price; with a budget, whether it has been spent."""
         evidence, margin, left = step.evidence, math.inf, self._left(step)
+        if self.seconds is not None and not Deadline(step, self.seconds).has_room():
+            return StopDecision(True, -math.inf, "No trial is likely to end in time.")
         if evidence.is_ready:
             # While the noise is unknown, a repeat may still be worth its price.
             avoid = step.dropped if self.may_repeat(step) else step.taken
@@ -151,8 +153,6 @@ class Pandora(Rule):
             margin = float(index - step.ranking[1]) if index > -math.inf else -math.inf
         if left <= 0:
             return StopDecision(True, margin, "The budget is spent.")
-        if -math.inf < margin <= _LATE / 2:
-            return StopDecision(True, -math.inf, "No trial is likely to end in time.")
         if margin <= 0 and step.is_waiting:
             return StopDecision(False, margin, "Trials are still running.")
         if margin == -math.inf:

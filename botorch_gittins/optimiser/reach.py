@@ -9,9 +9,10 @@ import numpy as np
 from botorch_gittins.optimiser.errors import InputError
 from botorch_gittins.space.space import Space
 
-# Beyond the box around the safe points, a trial may go this share of the space, or of
-# that box if it is more. A model knows nothing of slopes that it has not yet seen.
-_FIRST_STEP, _GROWTH = 0.05, 1.0
+# Beyond the box around the safe points, a trial may go this share of the space, and
+# half as much again for each further safe trial; or this share of that box. A model
+# knows nothing of slopes that it has not yet seen.
+_FIRST_STEP, _GROWTH = 0.02, 0.7
 
 
 def near_safe(space: Space, safe: np.ndarray) -> Space:
@@ -20,7 +21,7 @@ def near_safe(space: Space, safe: np.ndarray) -> Space:
     for i, (name, parameter) in enumerate(space.parameters.items()):
         if len(safe) and i in space.free and parameter.ordered:
             u = parameter.to_unit(parameter.snap(safe[:, i]))
-            margin = max(_FIRST_STEP, _GROWTH * np.ptp(u))
+            margin = max(_FIRST_STEP * (1 + len(safe)) / 2, _GROWTH * np.ptp(u))
             ends = np.array([u.min() - margin, u.max() + margin])
             if ends[0] > 0 or ends[1] < 1:
                 low, high = parameter.from_unit(ends)

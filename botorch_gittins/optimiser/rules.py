@@ -18,7 +18,7 @@ from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
 
 # Under drift, what a pull teaches is worth this share of the model's memory in pulls.
-_USEFUL = 0.5
+_USEFUL = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)

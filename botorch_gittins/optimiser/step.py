@@ -180,14 +180,18 @@ class Step:
         """The next point of the initial design, and whether a new one was found.
 
         Of a few candidates, it is the furthest from every point so far. Given earlier
-        campaigns, two in three are chosen among the points that those found best.
+        campaigns, two in three come from the candidates that those favour.
         """
         space, history, rng = self.reach, self.evidence.history, self.rng()
         X = design(space, self.seed, self._position)
         if (hints := self.evidence.promise) and self._position % 3 != 1:
-            X = nonempty(sample(space, 2048, rng) if space.grid is None else space.grid)
+            X = nonempty(
+                np.vstack(
+                    [design(space, self.seed, self._position + i) for i in range(4)]
+                )
+            )
             promise = torch.cat([hint(self.unit(X)) for hint in hints], -1).mean(-1)
-            X = X[promise.argsort(descending=True)[: 1 + 4 * self._position].numpy()]
+            X = X[promise.argsort(descending=True)[: 1 + self._position].numpy()]
         before = np.vstack([history.X[history.in_reach], self.planned])
         if len(before) and len(X):
             Z = [self.evidence.encoding.features(space.unit(x)) for x in (X, before)]

@@ -55,7 +55,11 @@ class Range:
         return forward(self.low), forward(self.high) - forward(self.low) or 1.0
 
     def number(self, value: Any) -> float:
-        return float(value) if isinstance(value, float | Real) else math.nan
+        return float(value) if isinstance(value, Real) else math.nan
+
+    def numbers_of(self, values: Sequence[Any]) -> Sequence[float]:
+        plain = set(map(type, values)) <= {float, int}
+        return values if plain else list(map(self.number, values))
 
     def value(self, number: float) -> float:
         return round(number) if self.whole else float(number)
@@ -140,6 +144,10 @@ class Choice:
         """NaN for a value that is not listed and has no place among those that are."""
         other = self._span.number(value) if self._numeric else math.nan
         return self._numbers.get(value, other)
+
+    def numbers_of(self, values: Sequence[Any]) -> Sequence[float]:
+        numbers = {value: self.number(value) for value in set(values)}
+        return list(map(numbers.__getitem__, values))
 
     def value(self, number: float) -> Any:
         return min(self._numbers, key=lambda value: abs(self._numbers[value] - number))

@@ -126,7 +126,7 @@ class Space:
         """The rows of `points`, with NaN for a value that is missing or unknown."""
         X = np.empty((len(points), len(self.columns)))
         for i, (name, parameter) in enumerate(self.parameters.items()):
-            X[:, i] = [parameter.number(point.get(name)) for point in points]
+            X[:, i] = parameter.numbers_of([point.get(name) for point in points])
         return self._rest(X)
 
     def decode(self, x: np.ndarray) -> dict[str, Any]:
@@ -184,7 +184,7 @@ class Space:
         """Which columns are listed, and the rows inside the box; others are centred."""
         X = np.tile(self.centre, (len(next(iter(self.candidates.values()))), 1))
         for name, values in self.candidates.items():
-            X[:, self._position[name]] = list(map(self.parameters[name].number, values))
+            X[:, self._position[name]] = self.parameters[name].numbers_of(values)
         columns = np.isin(list(self.parameters), list(self.candidates))
         snapped = np.where(columns, self.snap(X), X)
         return columns, X[self.keys(snapped) == self.keys(X)]

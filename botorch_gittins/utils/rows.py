@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_MOST_SORTED = 5000
+
 
 def row_keys(rows: np.ndarray) -> np.ndarray:
     """Each row as one byte string, which sorts many times faster than a row does."""
@@ -16,7 +18,21 @@ def row_keys(rows: np.ndarray) -> np.ndarray:
 
 def group_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct row first stands, and each row's position among those."""
-    return np.unique(row_keys(rows), return_index=True, return_inverse=True)[1:]
+    if len(rows) <= _MOST_SORTED:
+        keys = row_keys(rows)
+    else:
+        # Sums of scrambled bits sort faster still, and collide once in 2^64 pairs.
+        bits = np.ascontiguousarray(rows + 0.0, float).view(np.uint64)
+        odd = (
+            np.random.default_rng(0).integers(
+                2**63, size=rows.shape[1], dtype=np.uint64
+            )
+            * 2
+            + 1
+        )
+        bits = (bits ^ (bits >> 31)) * odd
+        keys = (bits ^ (bits >> 29)) @ odd
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 def unique_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
