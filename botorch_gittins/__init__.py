@@ -14,6 +14,7 @@ _LAZY = {
     "StopDecision": "utils.decision",
     "bernoulli_index": "index.bernoulli_table",
     "fit_gp": "model.gp",
+    "optimize_index": "acquisition.search",
     "should_stop": "acquisition.stopping",
     "solve_bernoulli": "index.bernoulli",
     "whittle_index": "index.restless",
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from botorch_gittins import bandits
     from botorch_gittins.acquisition.gittins import GittinsAcquisition
     from botorch_gittins.acquisition.pandora import PandoraAcquisition
+    from botorch_gittins.acquisition.search import optimize_index
     from botorch_gittins.acquisition.stopping import should_stop
     from botorch_gittins.index.bernoulli import solve_bernoulli
     from botorch_gittins.index.bernoulli_table import bernoulli_index
@@ -52,6 +54,7 @@ __all__ = [
     "bernoulli_index",
     "fit_gp",
     "gaussian_index",
+    "optimize_index",
     "pandora_index",
     "should_stop",
     "solve_bernoulli",

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-import torch
-
 from botorch_gittins.acquisition.pandora import PandoraAcquisition
+from botorch_gittins.acquisition.search import optimize_index
 from botorch_gittins.model.botorch_models import training_points
-from botorch_gittins.space.parameters import Range
-from botorch_gittins.space.search import maximise
-from botorch_gittins.space.space import Space
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.utils.decision import StopDecision
 
@@ -64,26 +59,19 @@ def should_stop(
             f"Give one of `bounds` and `choices`; got {bounds}, {choices}."
         )
     tried = training_points(acq_function.model)
-    point, incumbent = acq_function.incumbent()
+    _, incumbent = acq_function.incumbent()
     parts = (
         getattr(part, "train_targets", None) for part in acq_function.model.modules()
     )
     varied = any((y != y[..., :1]).any() for y in parts if y is not None)
     needed = trusted_after(tried.shape[-1], varied)
 
-    def score(X: np.ndarray) -> np.ndarray:
-        values = acq_function(torch.from_numpy(X).to(tried).unsqueeze(-2))
-        return values.double().cpu().numpy()
-
-    if choices is not None:
+    if bounds is not None:
+        best = optimize_index(acq_function, bounds)[1]
+    elif choices is not None:
         (X,), _ = as_tensors(choices=choices)
-        best = score(X.detach().cpu().numpy()).max()
+        best = acq_function(X.detach().to(tried).unsqueeze(-2)).max()
         needed = min(needed, len(X))
-    elif bounds is not None:
-        box = as_tensors(bounds=bounds)[0][0].T.tolist()
-        space = Space({str(i): Range(*ends) for i, ends in enumerate(box)})
-        start = point[None].double().cpu().numpy()
-        best = maximise(score, space, start, np.random.default_rng(0))[1]
     if min_points is not None:
         check_range("min_points", min_points, 0)
         needed = min_points

@@ -49,6 +49,7 @@ class Evidence:
     ) -> None:
         self.history, self.goal, self._fit = history, goal, fit
         self._related = [Evidence(History(history.space, t), goal) for t in related]
+        self.is_default = fit is None
         self._drifts, self._hints = drifts, dict[str, list[Hint]]()
         self.encoding = Encoding.of(history.space, history.context)
         self._posteriors: dict[str, Posterior] = {}
@@ -152,6 +153,15 @@ class Evidence:
         safe = excess <= 0
         safe[list(self.goal.baseline)] = ~(excess > 0)[list(self.goal.baseline)]
         return safe & history.counted & history.in_reach
+
+    @cached_property
+    def starts_safe(self) -> bool:
+        """Whether there are limits, and the user has given a trial that meets them."""
+        if not self.goal.limits:
+            return False
+        given = np.array([trial.context is None for trial in self.history.trials], bool)
+        given[list(self.goal.baseline)] = True
+        return bool((given & self.is_safe).any())
 
     @cached_property
     def result_count(self) -> int:

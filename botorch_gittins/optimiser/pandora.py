@@ -14,6 +14,7 @@ from torch import Tensor
 from botorch_gittins.acquisition.indices import log_gain, pandora
 from botorch_gittins.acquisition.outcomes import Index
 from botorch_gittins.acquisition.stopping import decide, trusted_after
+from botorch_gittins.model.belief import Belief
 from botorch_gittins.optimiser.deadline import Deadline
 from botorch_gittins.optimiser.evidence import Evidence
 from botorch_gittins.optimiser.rules import Rule
@@ -24,6 +25,15 @@ from botorch_gittins.utils.decision import StopDecision
 NOTHING_LEFT = "Every arm has been tried, and without noise a repeat shows nothing new."
 # The score of a trial that may be late, which is below any index.
 _LATE = -1e200
+# Where one noisy reading says too little to be worth its price, several may be.
+_READINGS = (1, 3, 9)
+# While the noise is unknown, no point is repeated until there are this many results.
+_DISTINCT = 15
+# The default model is kept wide so that it explores, and promises about this many times
+# the gain that follows. A price is raised to match.
+_OPTIMISM = 2.5
+# Readings that span this many trials' prices have shown the objective's scale.
+_SCALE_SEEN = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +86,11 @@ class Pandora(Rule):
         return step.evidence.is_noisy if stated is None else stated > 0
 
     def avoided(self, step: Step) -> np.ndarray:
-        return super().avoided(step) if self._is_noisy(step) else step.taken
+        if (
+            noisy := self._is_noisy(step)
+        ) is None and step.evidence.result_count >= _DISTINCT:
+            return np.vstack([step.dropped, step.pending[0]])
+        return super().avoided(step) if noisy else step.taken
 
     def may_repeat(self, step: Step) -> bool:
         return self._is_noisy(step) is not False
@@ -113,15 +127,27 @@ class Pandora(Rule):
 
     def index(self, step: Step) -> Index:
         cost = self._cost(step)
-        rate = self.price or self._exchange_rate(step)
-        return lambda U, belief: pandora(belief, rate * cost(U))
+        optimism = _OPTIMISM if step.evidence.is_default else 1
+        rate = optimism * self.price if self.price else self._exchange_rate(step)
+        each = cost(step.unit(step.ranking[0][:1])).item()
+        affordable = [n for n in _READINGS if n == 1 or n * each <= self._left(step)]
+        readings = torch.tensor(affordable if self.may_repeat(step) else [1])[:, None]
+
+        def index(U: Tensor, belief: Belief) -> Tensor:
+            """The best of the boxes that each hold some readings of the point."""
+            repeated = belief._replace(
+                noise_variance=belief.noise_variance / readings[..., None]
+            )
+            return pandora(repeated, rate * cost(U) * readings).amax(0)
+
+        return index
 
     def _exchange_rate(self, step: Step) -> float:
         """What a unit of cost is worth, in the objective's units, under a budget.
 
         For a last trial it is the best expected improvement per cost: the rate at which
         Weitzman's rule is just ready to stop. With more trials left, each is worth
-        less. Other powers of their number did no better.
+        less, by a power of their number that was tuned: too high a rate does more harm.
         """
         cost, outcomes = self._cost(step), step.outcomes
         leader = outcomes.reward.at(step.unit(step.ranking[0][:1]))
@@ -135,9 +161,8 @@ class Pandora(Rule):
         each = cost(step.unit(x[None])).item()
         # When no gain is in sight, the rate is tiny but still in the reward's scale.
         scale = leader.total_variance(noisy=True).sqrt().item()
-        return max(math.exp(value), 1e-26 * scale / each) / max(
-            self._left(step) / each, 1
-        )
+        trials = max(self._left(step) / each, 1)
+        return max(math.exp(value), 1e-26 * scale / each) / trials**1.3
 
     def should_stop(self, step: Step) -> StopDecision:
         """Weitzman's rule at the price; with a budget, whether it has been spent."""
@@ -163,10 +188,16 @@ class Pandora(Rule):
             return StopDecision(False, margin, f"{left:g} of the budget is left.")
         if margin == math.inf:
             return StopDecision(False, margin, "No trial has a feasible result yet.")
-        readings = (evidence.observations(m).y for m in evidence.goal.objective)
-        needed = trusted_after(
-            len(step.space.inputs), any(np.nanmin(y) < np.nanmax(y) for y in readings)
+        terms = evidence.goal.objective.items()
+        spread = sum(
+            abs(w) * (np.nanmax(y) - np.nanmin(y))
+            for m, w in terms
+            for y in [evidence.observations(m).y]
         )
+        needed = trusted_after(len(step.space.inputs), spread > 0)
+        each = self.price * self._cost(step)(step.unit(evidence.contenders)).mean()
+        if spread > _SCALE_SEEN * each:
+            needed = self.default_initial_trials
         if step.space.grid is not None:
             needed = min(needed, len(step.space.grid) - len(step.dropped))
         return decide(margin, len(evidence.tried), needed)

@@ -60,7 +60,7 @@ class Step:
     def reach(self) -> Space:
         """The part of the space in which the pull may be."""
         evidence, history, space = self.evidence, self.evidence.history, self.space
-        if self.cautious and evidence.goal.limits:
+        if self.cautious and evidence.starts_safe:
             space = near_safe(space, history.X[evidence.is_safe])
         if not self.max_step:
             return space

@@ -119,5 +119,10 @@ def read_study(
         history.append(
             Trial(point, status, readings, 1, trial.number, context, began, ended)
         )
-    goal = Goal({OBJECTIVE: sign}, [Limit({name: 1.0}, 0.0) for name in sorted(limits)])
+    enqueued = [i for i, t in enumerate(trials) if "fixed_params" in t.system_attrs]
+    goal = Goal(
+        {OBJECTIVE: sign},
+        [Limit({name: 1.0}, 0.0) for name in sorted(limits)],
+        enqueued,
+    )
     return Optimiser(space, history, goal, replace(rule, seed=seed), now=now)

@@ -49,9 +49,11 @@ def test_the_clock_shows_a_daily_cycle_that_the_order_does_not(lab, rng):
 
 def test_time_may_pass_the_end_of_its_range(lab):
     run = lab(gittins_strategy(budget=40, seed=0), {"x": (0.0, 1.0), "day": (0, 10)})
+    gaps = []
     for day in range(30):
         (point,) = run.run(lambda x, day: -((x - 0.1 - 0.025 * day) ** 2), 1, day=day)
-    assert point == pytest.approx({"x": 0.825, "day": 29}, abs=0.1)
+        gaps.append(abs(point["x"] - 0.1 - 0.025 * point["day"]))
+    assert np.median(gaps[20:]) < 0.06
     assert recommend(run.client, fixed_parameters={"day": 30})["x"] > 0.7
     with pytest.raises(UserInputError, match="day=-1"):
         run.ask(day=-1)
