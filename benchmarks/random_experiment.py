@@ -1,17 +1,20 @@
 """A random experiment through `ax.Client`, with what must hold at every step.
 
-It mixes strategies, kinds of parameter, constraints, scales, statuses, contexts, edits
-of the space and reloads. The soak runs many, and the tests a few.
+It mixes strategies, kinds of parameter, constraints, scales, statuses, contexts,
+plates, tables, edits of the space and reloads. The soak runs many, and the tests a few.
 """
 
 from __future__ import annotations
 
 import math
 import tempfile
+import warnings
 import zlib
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from ax.api.client import Client
 from ax.api.configs import (
     ChoiceParameterConfig,
@@ -23,10 +26,14 @@ from ax.exceptions.core import DataRequiredError, SearchSpaceExhausted
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_gittins.ax import (
+    attach_table,
     bandit_strategy,
+    get_plate,
     gittins_strategy,
     pandora_strategy,
     recommend,
+    set_candidates,
+    set_choices,
 )
 
 _BANDIT = 5
@@ -67,8 +74,14 @@ def _strategy(
     seed, noise = int(rng.integers(99)), [None, None, 0.0, scale**2][rng.integers(4)]
     return [
         gittins_strategy(budget=budget, noise_variance=noise, seed=seed),
-        gittins_strategy(discount=1 - 10 ** -rng.uniform(0, 5), seed=seed),
-        pandora_strategy(budget=budget, noise_variance=noise),
+        gittins_strategy(
+            discount=1 - 10 ** -rng.uniform(0, 5),
+            max_step=[None, {"u": 1}][seed % 2],
+            seed=seed,
+        ),
+        pandora_strategy(
+            **[{"budget": budget}, {"seconds": 1e4}][seed % 2], noise_variance=noise
+        ),  # type: ignore[arg-type]
         pandora_strategy(cost_budget=float(budget), cost_metric="t", seed=seed),
         pandora_strategy(price=scale * 10 ** rng.uniform(-5, 1), seed=seed),
         bandit_strategy(budget=budget, noise_variance=noise, seed=seed),
@@ -112,8 +125,9 @@ class RandomExperiment:
         )
         self.running: dict[int, Any] = {}
         self.finished: list[dict[str, Any]] = []
-        self.made = self.spent = 0
+        self.made = self.spent = self.attached = 0
         self.added: dict[str, Any] = {}
+        self.listed: list[int] | None = None
 
     @property
     def space(self) -> Any:
@@ -143,13 +157,27 @@ class RandomExperiment:
 
     def _ask(self) -> None:
         context = self._context()
-        trials = self.client.get_next_trials(int(self.rng.integers(1, 4)), context)
+        size = int(self.rng.integers(1, 4))
+        trials: Any
+        if self.kind == _BANDIT or self.rng.random() < 0.7:
+            trials = self.client.get_next_trials(size, context)
+        else:
+            plate = get_plate(
+                self.client, size, replicates=1, shared=["u"], fixed_parameters=context
+            )
+            assert plate.u.nunique() == 1
+            assert not plate.duplicated().any()
+            trials = {
+                i: self.client._experiment.trials[i].arms[0].parameters
+                for i in plate.index
+            }
         for index, point in trials.items():
             assert self.space.check_membership(dict(point), True)
             assert (context or {}).items() <= point.items()
             run = self.client._experiment.trials[index].generator_runs[0]
             notes: Any = run.gen_metadata
             (figures,) = notes["botorch_gittins"]["pulls"]
+            assert self.listed is None or point["u"] in self.listed
             assert all(x is None or math.isfinite(x) for x in figures.values())
             # Every trial that is finished or pending has used one of the budget.
             assert figures["horizon"] in (None, max(1, self.budget - self.spent))
@@ -194,6 +222,47 @@ class RandomExperiment:
             extra = RangeParameter("extra", ParameterType.INT, 0, 2, backfill_value=1)
             self.client._experiment.add_parameters_to_search_space([extra])
             self.added = {"extra": 1}
+            # Ax's JSON drops the backfill, which the strategy keeps once it has seen
+            # it.
+            with suppress(DataRequiredError):
+                recommend(self.client, fixed_parameters=self._context())
+
+    def _use_tables(self) -> None:
+        """Give descriptors, a related campaign, free history or candidates."""
+        client, rng, choice = self.client, self.rng, self.rng.integers(4)
+        runs = [p for p in self.finished if self.space.check_membership(dict(p))]
+        if choice == 0:
+            for name, p in self.space.parameters.items():
+                if (
+                    name != "side"
+                    and p.python_type is str
+                    and len(getattr(p, "values", [])) > 1
+                ):
+                    set_choices(
+                        client,
+                        name,
+                        pd.DataFrame(rng.random((len(p.values), 2)), p.values),
+                    )
+        elif choice < 3 and runs:
+            results = [
+                {k: np.ravel(x)[0] for k, x in self._results(p).items()} for p in runs
+            ]
+            table = pd.DataFrame([p | r for p, r in zip(runs, results, strict=True)])
+            waiting = set(self.running)
+            with warnings.catch_warnings(action="ignore"):
+                found = attach_table(
+                    client, table, free=True, related=[None, "old"][choice - 1]
+                )
+            self.attached += len(set(found.values()) - waiting)
+            for index in waiting & set(found.values()):
+                self.finished.append(self.running.pop(index))
+        elif all(
+            p.cardinality() < 10
+            for n, p in self.space.parameters.items()
+            if n != "twice"
+        ):
+            set_candidates(client, pd.DataFrame({"u": (listed := [0, 1, 2])}))
+            self.listed = listed
 
     def _check_recommendation(self) -> None:
         context = self._context() or {}
@@ -204,8 +273,10 @@ class RandomExperiment:
         try:
             best = recommend(self.client, fixed_parameters=context or None)
         except DataRequiredError:
-            # A bandit's contexts share nothing, and a limit may rule out every arm.
-            if self.limit is None and not (context and self.kind == _BANDIT):
+            # A limit or a list may rule out every arm, and a context may have none.
+            if self.limit is None and not (
+                self.listed or (context and self.kind == _BANDIT)
+            ):
                 assert not any(
                     map(self.space.check_membership, in_context(self.finished))
                 )
@@ -227,10 +298,12 @@ class RandomExperiment:
             self._tell()
             if self.rng.random() < 0.15:
                 self._edit_space()
+            if self.kind != _BANDIT and self.rng.random() < 0.2:
+                self._use_tables()
             if self.rng.random() < 0.1:
                 with tempfile.TemporaryDirectory() as folder:
                     self.client.save_to_json_file(f"{folder}/client.json")
                     self.client = Client.load_from_json_file(f"{folder}/client.json")
-            assert len(self.client._experiment.trials) == self.made
+            assert len(self.client._experiment.trials) == self.made + self.attached
         self._check_recommendation()
         return self.made

@@ -22,6 +22,7 @@ def main() -> None:
     arguments = parser.parse_args()
     name = "peers" if arguments.peers else "regret"
     seeds = dict.fromkeys(METHODS, arguments.seeds)
+    seeds["GittinsSampler"] = arguments.peer_seeds
     if arguments.peers:
         seeds = dict.fromkeys(PEERS, arguments.peer_seeds)
         seeds["Stock Client"] = arguments.stock_seeds

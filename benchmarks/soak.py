@@ -1,4 +1,4 @@
-"""Many random experiments through `ax.Client`: `python -m benchmarks.soak`."""
+"""Many random experiments through every interface: `python -m benchmarks.soak`."""
 
 from __future__ import annotations
 
@@ -7,18 +7,26 @@ import sys
 import traceback
 from typing import Any
 
+import optuna
 from ax.utils.common.logger import set_ax_logger_levels
 
 from benchmarks.random_experiment import RandomExperiment
+from benchmarks.random_study import random_stream, random_study
 from benchmarks.runner import command_line, run_jobs
 from benchmarks.tables import write_results
 
 
 def soak_run(seed: int) -> dict[str, Any]:
-    """One random experiment's number of suggestions, or its fault."""
+    """The suggestions of one experiment, one study and one stream; or the fault."""
     set_ax_logger_levels(logging.ERROR)
+    optuna.logging.set_verbosity(logging.ERROR)
     try:
-        return {"suggestions": RandomExperiment(seed).run(20), "fault": None}
+        made = (
+            RandomExperiment(seed).run(20)
+            + random_study(seed, 16)
+            + random_stream(seed, 30)
+        )
+        return {"suggestions": made, "fault": None}
     except Exception:
         return {"suggestions": 0, "fault": traceback.format_exc()}
 
@@ -33,7 +41,7 @@ def main() -> None:
     total = sum(row["suggestions"] for row in rows)
     write_results(
         "soak",
-        [{"Experiments": len(rows), "Suggestions": total, "Faults": len(faults)}],
+        [{"Experiments": 3 * len(rows), "Suggestions": total, "Faults": len(faults)}],
     )
     sys.exit(bool(faults))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.optimization.campaign import Campaign, Point
 from benchmarks.optimization.client import client_for
+from benchmarks.optimization.peers import optuna_study
 from benchmarks.optimization.rivals import UCB, LogEI, Thompson
 from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import client_parts
@@ -22,6 +23,7 @@ from botorch_gittins.optimiser.history import Reading, Status, Trial
 from botorch_gittins.optimiser.optimiser import Optimiser
 from botorch_gittins.optimiser.pandora import Pandora
 from botorch_gittins.optimiser.rules import Gittins, Rule
+from botorch_gittins.optuna import GittinsSampler
 
 BETAS = (0.25, 1, 2, 4)
 RULES: dict[str, Callable[..., Rule]] = {
@@ -93,8 +95,13 @@ class Loop:
 
 
 def our_run(problem: str, method: str, seed: int) -> dict[str, Any]:
-    """One campaign of one of `RULES`."""
+    """One campaign of one of `RULES`, or of `GittinsSampler` through Optuna."""
     campaign = Campaign(problem, seed)
+    if method == "GittinsSampler":
+        sampler = partial(GittinsSampler, budget=campaign.problem.budget)
+        return campaign.summary(
+            optuna_study(sampler, campaign, seed, lambda study: study.trials[-1])
+        )
     loop = Loop(campaign, RULES[method](budget=campaign.problem.budget, seed=seed))
     summary = loop.finish()
     if method != "Gittins":

@@ -99,15 +99,12 @@ def ucb_loop(campaign: Campaign, seed: int) -> Point:
     return point(X[(mean[:, 0] - 1e9 * mean[:, 1:].clamp_min(0).sum(-1)).argmax()])
 
 
-def optuna_study(sampler: Any, campaign: Campaign, seed: int) -> Point:
+def optuna_study(
+    sampler: Any, campaign: Campaign, seed: int, best: Any = None
+) -> Point:
     """Ordered levels are given to the sampler as consecutive integers."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    options = {}
-    if campaign.problem.trouble == "constraint":
-        options["constraints_func"] = lambda trial: [trial.user_attrs["c"]]
-    study = optuna.create_study(
-        direction="maximize", sampler=sampler(seed=seed, **options)
-    )
+    study = optuna.create_study(direction="maximize", sampler=sampler(seed=seed))
 
     def suggest(trial: optuna.Trial, name: str, values: list[Any] | None) -> Any:
         if values is None:
@@ -126,9 +123,10 @@ def optuna_study(sampler: Any, campaign: Campaign, seed: int) -> Point:
             if (readings := campaign.run(point)) is None:
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)
             else:
-                trial.set_user_attr("c", readings.get("c"))
+                if "c" in readings:
+                    trial.set_constraint("c", readings["c"])
                 study.tell(trial, readings["y"])
-    return campaign.points[study.best_trial.number]
+    return campaign.points[(best(study) if best else study.best_trial).number]
 
 
 # Each peer's package, and its run.

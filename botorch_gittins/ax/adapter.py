@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
+import numpy as np
 from ax.adapter.observation_utils import unwrap_observation_data
 from ax.adapter.torch import TorchAdapter
 from ax.core.arm import Arm
@@ -31,7 +34,7 @@ from botorch_gittins.ax.base import (
 from botorch_gittins.ax.generator import IndexGenerator
 from botorch_gittins.ax.goal import read_goal, reported_sign
 from botorch_gittins.ax.library import read_library
-from botorch_gittins.ax.space import read_space
+from botorch_gittins.ax.space import backfill_values, read_space
 from botorch_gittins.optimiser.errors import NotEnoughDataError
 from botorch_gittins.optimiser.optimiser import Optimiser, Plate
 from botorch_gittins.optimiser.pandora import Pandora
@@ -49,6 +52,20 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         super().read(experiment, data)
         self.optimiser = self._optimiser(experiment.search_space, None)
         self.generator.evidence = self.optimiser.evidence
+        history = self.optimiser.history
+        lost = zip(history.space.parameters, np.isnan(history.X).T, strict=True)
+        if names := [
+            n
+            for n, rows in lost
+            if any(n not in t.point for t in compress(self.trials, rows))
+        ]:
+            warnings.warn(
+                f"Some trials have no value of {names}, so their results cannot be "
+                "used. "
+                "Ax's JSON drops a `backfill_value` that is saved before the next "
+                "suggestion. Attach them again, with `attach_table(..., free=True)`.",
+                stacklevel=2,
+            )
         self.outcomes = self.optimiser.evidence.metrics
         self.parameters = self.optimiser.history.space.input_names
 
@@ -99,7 +116,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
     def predictions(
         self, points: Sequence[ObservationFeatures], noisy: bool, held_out: bool
     ) -> list[ObservationData]:
-        backfill = self.experiment.search_space.backfill_values()
+        backfill = backfill_values(self.experiment)
         values = [{**backfill, **point.parameters} for point in points]
         moments = [
             self.optimiser.predict(m, values, noisy, held_out) for m in self.outcomes

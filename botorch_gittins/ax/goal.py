@@ -9,6 +9,7 @@ from ax.core.optimization_config import OptimizationConfig
 from ax.core.types import ComparisonOp
 from ax.exceptions.core import UnsupportedError
 
+from botorch_gittins.ax.space import backfill_values
 from botorch_gittins.optimiser.goal import Goal, Limit
 from botorch_gittins.optimiser.history import Trial
 
@@ -40,7 +41,7 @@ def read_goal(
         limits.append(Limit(terms, bound, c.relative))
     baseline = []
     if (arm := experiment.status_quo) is not None:
-        point = {**experiment.search_space.backfill_values(), **arm.parameters}
+        point = {**backfill_values(experiment), **arm.parameters}
         baseline = [i for i, trial in enumerate(trials) if trial.point == point]
     return Goal({metric: float(weight) for metric, weight in weights}, limits, baseline)
 

@@ -24,7 +24,7 @@ from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import client_parts, save
 from botorch_gittins.ax.library import library, shelve
 from botorch_gittins.ax.sheets import Sheet
-from botorch_gittins.ax.space import arm_parameters, read_space
+from botorch_gittins.ax.space import arm_parameters, backfill_values, read_space
 from botorch_gittins.ax.trials import MARK
 from botorch_gittins.optimiser.optimiser import Plate
 from botorch_gittins.utils.arguments import to_count
@@ -89,7 +89,7 @@ def _read_runs(experiment: Experiment, table: Any) -> tuple[list[Any], list[Run]
     defaults = {
         name: p.value(p.low) for name, p in space.parameters.items() if p.count == 1
     }
-    defaults |= {**space.fixed, **search_space.backfill_values()}
+    defaults |= {**space.fixed, **backfill_values(experiment)}
     optional = {name for branch in space.branches for name in branch.children}
     sheet.require(
         name for name in space.parameters if name not in {*defaults, *optional}

@@ -15,6 +15,7 @@ from ax.core.trial_status import TrialStatus
 
 from botorch_gittins.ax.hooks import generator_key
 from botorch_gittins.ax.readings import read_data
+from botorch_gittins.ax.space import backfill_values
 from botorch_gittins.optimiser.history import Status, Trial
 
 # The entry of a generator run's metadata that holds our notes.
@@ -82,7 +83,7 @@ def read_trials(
         {i for i, status in statuses.items() if status == Status.RUNNING},
         cost,
     )
-    backfill, history = experiment.search_space.backfill_values(), []
+    backfill, history = backfill_values(experiment), []
     for index, trial in trials:
         times = [
             math.nan if time is None else time.timestamp()

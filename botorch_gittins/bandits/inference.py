@@ -116,7 +116,9 @@ def conjugate_posterior(
     mean, bend = total / count, stated * law.square
     variance = stated * law(mean) / (count - bend)
     # The stated variance holds whatever the noise turns out to be.
-    count = count + (count - bend) * (dispersion / stated - 1)
+    count = np.where(
+        dispersion == stated, count, bend + (count - bend) * dispersion / stated
+    )
     weight, earned = cells.evidence(dispersion)
     total = np.where(dispersion == stated, total, mean * count) + earned
     count = count + weight

@@ -18,6 +18,7 @@ from scipy.spatial.distance import cdist
 from botorch_gittins.model.encoding import Covariate
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.process import matern
+from botorch_gittins.utils.threads import one_blas_thread
 
 # The scout's length scale in the parameters, the share of a change that all points have
 # in common, and the noise variances that it tries.
@@ -119,6 +120,7 @@ class _Scout:
         return turns[dips[np.argsort(loss[dips])[:2]]]
 
 
+@one_blas_thread()
 def likeliest_clock(
     data: Observations, times: np.ndarray
 ) -> tuple[Clock | None, float]:

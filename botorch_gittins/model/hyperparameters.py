@@ -17,8 +17,6 @@ prior's mode, so the same data always give the same result.
 from __future__ import annotations
 
 import math
-import threading
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +24,13 @@ import torch
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from threadpoolctl import ThreadpoolController
 
 from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.observations import Pooled
 from botorch_gittins.model.prior import Prior
 from botorch_gittins.model.process import Trend, matern, trend_basis
 from botorch_gittins.model.warp import Reference, bent
+from botorch_gittins.utils.threads import one_blas_thread
 
 # The least noise variance of a standardised reading.
 JITTER = 1e-8
@@ -44,9 +42,6 @@ EXACT = 1e-11
 _FREEDOM = 4
 # The spread of the log length scale of a covariate.
 _UNSURE = 0.8
-_thread_pools = cache(ThreadpoolController)
-# The limit on threads is process-wide, so two fits must not set and restore it at once.
-_one_fit = threading.Lock()
 
 
 class Settings(NamedTuple):
@@ -227,8 +222,7 @@ class Objective:
             value, gradient = self(start + steps * units)
             return value, gradient * units
 
-        # SciPy's BLAS threads would spin against torch's, and make the fit far slower.
-        with _one_fit, _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             end = minimize(
                 loss,
                 np.zeros(len(units)),

@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import betaln, expit, log_ndtr, xlog1py, xlogy
 
 from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.process import MaternProcess, Trend
+from botorch_gittins.utils.threads import one_blas_thread
 
 # The variance of `g` that no two points share, which blurs a boundary.
 BLUR = 1e-3
@@ -55,6 +57,7 @@ class Sites(NamedTuple):
     """The expected number of mishaps outside the region."""
 
 
+@one_blas_thread()
 def propagate(
     process: MaternProcess,
     Z: np.ndarray,
@@ -65,17 +68,16 @@ def propagate(
 ) -> Sites:
     """Fit `g` to the number of mishaps and of trials at each distinct point."""
     points = torch.from_numpy(Z)
-    K = process.covariance(points, points) + BLUR * torch.eye(len(Z))
+    K = process.covariance(points, points).numpy() + BLUR * np.eye(len(Z))
     mean = process.mean(points).numpy()
     if_bad = xlogy(mishaps, rate) + xlog1py(trials - mishaps, -rate)
     # Each site's precision, and its precision times its distance from the prior mean.
     precision, pull = np.full(len(Z), 1e-6), np.zeros(len(Z))
     fine = np.where(mishaps, 0.5, 1)
     for step in range(30):
-        factor = torch.linalg.cholesky(K + torch.from_numpy(1 / precision).diag())
-        inverse = torch.cholesky_inverse(factor).numpy()
-        y = pull / precision
-        a, diagonal = inverse @ y, inverse.diagonal()
+        factor = dpotrf((K + np.diag(1 / precision)).T, lower=True, overwrite_a=True)[0]
+        root, y = dtrtri(factor, lower=True)[0], pull / precision
+        a, diagonal = root @ y @ root, np.einsum("ij,ij->j", root, root)
         # What the other points say of each, and what its own outcomes make of that.
         centre, variance = y - a / diagonal, (1 / diagonal - 1 / precision).clip(BLUR)
         counts = fine @ mishaps, fine @ trials
@@ -96,7 +98,7 @@ def propagate(
         pull += 0.6 * (moved / (kept * variance) - centre / variance - pull)
     spread = variance + 1 / precision
     evidence = total.sum() + (np.log(spread) + (centre - y) ** 2 / spread).sum() / 2
-    evidence -= a @ y / 2 + factor.diagonal().log().sum().item()
+    evidence -= a @ y / 2 + np.log(factor.diagonal()).sum()
     # The background rate was held at its mean, and is now integrated out.
     evidence += background.log_chance(*counts) - fine @ if_fine
     return Sites(mean + y, 1 / precision + BLUR, float(evidence), counts[0])

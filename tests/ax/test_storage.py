@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from ax.api.client import Client
 from ax.api.configs import StorageConfig
+from ax.core.parameter import ParameterType, RangeParameter
 from ax.generators.torch.botorch_modular.surrogate import ModelConfig, SurrogateSpec
 from ax.storage.sqa_store.db import (
     create_all_tables,
@@ -27,6 +28,7 @@ from packaging.requirements import Requirement
 
 from botorch_gittins.ax import (
     bandit_strategy,
+    get_plate,
     gittins_strategy,
     pandora_strategy,
     recommend,
@@ -184,3 +186,37 @@ def test_an_orchestrator_resumes_with_every_pull_and_the_seed(lab, tmp_path):
     note = resumed.gen_single_trial(experiment).gen_metadata["botorch_gittins"]
     assert note["pulls"][0]["horizon"] == 1000
     assert note["seed"] == batch.gen_metadata["botorch_gittins"]["seed"]
+
+
+def test_an_added_parameter_keeps_the_history_through_a_json_file(lab, tmp_path):
+    run = lab(gittins_strategy(budget=20, seed=0), SPACE)
+    run.run(result, 5)
+    extra = RangeParameter("extra", ParameterType.INT, 0, 2, backfill_value=1)
+    run.experiment.add_parameters_to_search_space([extra])
+    run.client.save_to_json_file(path := str(tmp_path / "ax.json"))
+    with pytest.warns(UserWarning, match=r"no value of \['extra'\]"):
+        Client.load_from_json_file(path).get_next_trials(1)
+    run.ask()
+    run.client.save_to_json_file(path)
+    loaded = Client.load_from_json_file(path)
+    assert loaded.get_next_trials(2) == run.client.get_next_trials(2)
+
+
+def test_a_laboratory_campaign_of_release_0_2_still_opens():
+    client = Client.load_from_json_file(str(TESTS / "data" / "ax_laboratory_0.2.json"))
+    plate = get_plate(client, 3, replicates=1)
+    assert set(zip(plate.x, plate.heat, strict=True)) < {
+        ("a", 30),
+        ("b", 50),
+        ("c", 60),
+        ("c", 70),
+        ("b", 99),
+    }
+    assert plate.heat.diff().abs().max() <= 25
+    run = client._experiment.trials[plate.index[0]].generator_runs[0]
+    assert run.gen_metadata["botorch_gittins"]["pulls"][0]["horizon"] == 8
+    stored = client._experiment._properties["botorch_gittins"]
+    assert (len(stored["related"]["earlier"]), len(stored["descriptors"]["x"])) == (
+        5,
+        3,
+    )

@@ -128,3 +128,10 @@ def test_the_gamma_index_is_that_of_a_dynamic_program(events, pulls, horizon, si
 @pytest.mark.parametrize(("pulls", "horizon"), [(25, 80), (60, 500), (300, 12)])
 def test_so_is_the_index_with_unknown_noise(pulls, horizon):
     assert abs(student_error(pulls, horizon)) < 0.01
+
+
+def test_rewards_that_differ_only_by_rounding_do_not_look_exact():
+    belief = bandits.GaussianBelief(3, mean=0, variance=1)
+    belief.update([0] * 4, [0.1 + 0.2, 0.3, 0.3, 0.1 * 3])
+    assert belief.noise_variance.min() > 0.1
+    assert bandits.Gittins(horizon=50).choose(belief) != 0

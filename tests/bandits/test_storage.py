@@ -56,6 +56,14 @@ def test_format_1_still_opens(kind, mean):
     assert belief.mean.tolist() == pytest.approx(mean)
 
 
+def test_format_3_still_opens():
+    drifted = bandits.load(DATA / "belief_beta_v3.json")
+    assert (drifted.recommend(), drifted.pulls.tolist()) == ("größer", [400, 400])
+    assert drifted.drift[0] > 0
+    contextual = bandits.load(DATA / "belief_contextual_v3.json")
+    assert [contextual.at({"age": 30, "plan": x}).recommend() for x in "pq"] == ["a", 7]
+
+
 def test_format_2_still_opens():
     belief = bandits.load(DATA / "belief_revenue_v2.json")
     assert (belief.arms, belief.retired) == (("control", "größer", 7), {7})

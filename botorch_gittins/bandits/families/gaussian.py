@@ -90,7 +90,7 @@ class GaussianBelief(FamilyBelief):
         spread = ratio((seen * (means - level) ** 2).sum(-1, keepdims=True), arms - 1)
         scatter, freedom = (x.sum(-1, keepdims=True) for x in cells[-2:])
         # One imagined repeat, as wide as the arms' spread, stops an early lock-in.
-        imagined = np.where(scatter + spread > 0, spread, 1)
+        imagined = np.where(scatter + spread > 1e-26 * level**2, spread, 1)
         common = (scatter + imagined) / np.maximum(freedom - 2, 1)
         # A quiet arm may just not have shown its rare large rewards yet.
         own = (cells.scatter + _COMMON_NOISE * common) / (
