@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 # For standardised rewards: each block's own variance, each one's shared, and the noise.
-START = np.array([0.15, 0.15, 0.15, 1.0, 0.5, 0.15, 1.0])
+START = np.array([0.15, 0.1, 0.6, 1.0, 0.3, 0.05, 1.0])
 # Those count as much as this many well-measured weights.
 _TRUST = 2.0
 
