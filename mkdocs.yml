@@ -20,16 +20,11 @@ markdown_extensions:
   - tables
 nav:
   - index.md
-  - ax.md
-  - botorch.md
-  - model.md
-  - horizon.md
-  - costs.md
-  - ab-tests.md
-  - bandits.md
-  - mathematics.md
-  - benchmarks.md
-  - bandit-benchmarks.md
-  - thesis.md
-  - api.md
-  - contributing.md
+  - tutorial.md
+  - choosing.md
+  - More tutorials: [live.md, laboratory.md, ab-tests.md]
+  - How to: [ax.md, optuna.md, botorch.md, costs.md, bandits.md]
+  - troubleshooting.md
+  - extending.md
+  - Reference: [api.md, model.md, mathematics.md, contributing.md]
+  - Benchmarks: [benchmarks.md, bandit-benchmarks.md, thesis.md]

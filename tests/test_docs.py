@@ -4,29 +4,23 @@ from pathlib import Path
 import pytest
 import torch
 
+from benchmarks.examples import OUTPUT, examples, run
 from benchmarks.report import pages
 
 ROOT = Path(__file__).parents[1]
-EXAMPLES = {
-    path.name: code
-    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (
-        code := re.findall(
-            r"^```python\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE
-        )
-    )
-}
+PAGES = filter(examples, [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))])
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
-def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", list(PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
-    exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {"__name__": "__main__"})
-    if page == "ab-tests.md":
-        assert f"```text\n{capsys.readouterr().out}```" in (
-            ROOT / "docs" / page
-        ).read_text("utf-8")
+    printed = run(page)
+    if shown := OUTPUT.search(page.read_text("utf-8")):
+        # A GP's path depends on the machine's rounding, so those pages assert their
+        # own results, and only their words are compared.
+        figures = "^$" if page.name == "ab-tests.md" else r"[\d.]+"
+        assert re.sub(figures, "", printed) == re.sub(figures, "", shown[0])
 
 
 def test_the_tables_are_those_of_the_committed_results():

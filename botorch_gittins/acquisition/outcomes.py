@@ -29,6 +29,7 @@ class Outcomes:
     reward: Anticipated
     excesses: Sequence[Posterior] = ()
     """Pending trials do not narrow these: a reading to come makes no point safer."""
+    safety: float = SAFETY
 
     def risk(self, X: Tensor) -> Tensor:
         """The worst expected excess at `... x d` points, in standard deviations.
@@ -67,7 +68,7 @@ class Outcomes:
         value = index(X, belief)
         if not self.excesses:
             return value
-        lack = (self.risk(X) + SAFETY).clamp_min(0)
+        lack = (self.risk(X) + self.safety).clamp_min(0)
         bonus = (value - belief.expected).clamp_min(0)
         forfeit = -bonus * torch.expm1(-((lack / _FORFEIT_BY) ** 2))
         return value - forfeit - _PENALTY * spread * lack**2 / (1 + lack)

@@ -35,8 +35,9 @@ from botorch_gittins.ax.generator import IndexGenerator
 from botorch_gittins.ax.goal import read_goal, reported_sign
 from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import backfill_values, read_space
+from botorch_gittins.optimiser.batch import Plate
 from botorch_gittins.optimiser.errors import NotEnoughDataError
-from botorch_gittins.optimiser.optimiser import Optimiser, Plate
+from botorch_gittins.optimiser.optimiser import Optimiser
 from botorch_gittins.optimiser.pandora import Pandora
 from botorch_gittins.optimiser.rules import Gittins
 from botorch_gittins.space.space import Point
@@ -93,8 +94,6 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         suggestions = optimiser.suggest(n, request.context, request.planned, plate)
         counts = Counter(tuple(point.items()) for point, _ in suggestions)
         points, goal = [dict(items) for items in counts], optimiser.evidence.goal
-        # The figures of a point's pulls stand together, in the order of the points.
-        suggestions.sort(key=lambda suggestion: points.index(suggestion.point))
         figures = [
             {
                 name: reported_sign(goal) * x if name in ("mean", "bonus") else x
@@ -102,8 +101,12 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
             }
             for suggestion in suggestions
         ]
+        if request.plate:
+            return Batch(
+                [point for point, _ in suggestions], [1] * len(figures), figures
+            )
         extras = {}
-        if any("mean" in each for each in figures):
+        if "mean" in figures[-1]:
             moments = [optimiser.predict(metric, points) for metric in goal.metrics]
             extras["model_predictions"] = unwrap_observation_data(
                 observation_data(goal.metrics, moments)

@@ -30,13 +30,13 @@ from botorch_gittins.ax.hooks import ReadingAdapter
 from botorch_gittins.ax.readings import warn_of_rounding
 from botorch_gittins.ax.space import arm_parameters
 from botorch_gittins.ax.trials import MARK, latest_note, read_trials
+from botorch_gittins.optimiser.batch import Plate
 from botorch_gittins.optimiser.errors import (
     ExhaustedError,
     InputError,
     NotEnoughDataError,
 )
 from botorch_gittins.optimiser.history import Trial
-from botorch_gittins.optimiser.optimiser import Plate
 from botorch_gittins.optimiser.options import Options
 from botorch_gittins.space.space import Point
 from botorch_gittins.utils.arguments import to_count
@@ -91,7 +91,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Batch:
-    """Distinct points, their pulls, and the figures behind the choices."""
+    """Points, their pulls, and the figures behind the choices."""
 
     points: Sequence[Point]
     pulls: Sequence[int]

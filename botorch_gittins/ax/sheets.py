@@ -104,12 +104,13 @@ class Sheet:
                 return value
         raise self.refuse(row, name, "Give a plain, finite number, or leave it blank.")
 
-    def value(self, row: int, p: ax.Parameter) -> Any:
-        """The parameter's value; None for a blank."""
+    def value(self, row: int, p: ax.Parameter, former: Iterable[Any] = ()) -> Any:
+        """The parameter's value, which may be a `former` option; None for a blank."""
         cell, kind = self.columns[p.name][row], p.python_type
         options: Any = (
             [p.value] if isinstance(p, ax.FixedParameter) else getattr(p, "values", [])
         )
+        options = list(dict.fromkeys([*options, *former]))
         if kind is str:
             # pandas reads an option such as "None" as a missing value.
             same = [

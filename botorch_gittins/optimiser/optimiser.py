@@ -5,16 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
+from botorch_gittins.optimiser.batch import Plate, Suggestion, plan
 from botorch_gittins.optimiser.context import in_context
 from botorch_gittins.optimiser.errors import (
     ExhaustedError,
-    InputError,
     NotEnoughDataError,
 )
 from botorch_gittins.optimiser.evidence import Evidence, Fit
@@ -26,34 +25,6 @@ from botorch_gittins.optimiser.step import Step
 from botorch_gittins.space.space import Point, Space
 from botorch_gittins.utils.decision import StopDecision
 from botorch_gittins.utils.rows import group_rows
-
-# A plate is planned at this many values of its shared parameters.
-_PLANS = 4
-
-
-class Suggestion(NamedTuple):
-    """A point to try, and the figures behind the choice."""
-
-    point: dict[str, Any]
-    figures: dict[str, Any]
-    """The `horizon` and, after the initial design, the reward's `mean`, `bonus` and
-    `noise_variance`."""
-
-
-def _worth(plan: list[Suggestion]) -> tuple[int, float]:
-    """A fuller plate is better, and then one with the greater sum of indices."""
-    return len(plan), sum(f.get("mean", 0) + f.get("bonus", 0) for _, f in plan)
-
-
-class Plate(NamedTuple):
-    """How the pulls of a batch are tied to one another."""
-
-    replicates: int | None = None
-    """The most pulls that any one point may get."""
-    shared: Sequence[str] = ()
-    """The parameters that have one value for all of them."""
-    to_follow: int = 0
-    """How many further pulls of the same batch will be asked for later."""
 
 
 class Optimiser:
@@ -122,84 +93,13 @@ class Optimiser:
         self.evidence.check()
         self.rule.check_history(self.evidence)
         self.rule.check_room([*self.history.trials, *planned])
-        plate, step = plate or Plate(), self.step(context, planned)
-        step = replace(step, to_follow=count - 1 + plate.to_follow)
-        if unknown := set(plate.shared) - step.space.parameters.keys():
-            raise InputError(
-                f"`shared` names {sorted(unknown)}. Use some of "
-                f"{list(step.space.parameters)}."
-            )
-        suggestions = self._batch(step, count, plate.replicates)
-        if plate.shared and suggestions:
-            # The values that a free batch would use are the ones worth sharing.
-            values = dict.fromkeys(
-                tuple((name, point[name]) for name in plate.shared if name in point)
-                for point, _ in suggestions
-            )
-            spaces = [step.space.fixing(dict(items)) for items in list(values)[:_PLANS]]
-            plans = (
-                self._batch(replace(step, space=s), count, plate.replicates)
-                for s in spaces
-            )
-            suggestions = max(plans, key=_worth)
+        suggestions = plan(
+            self.rule, self.step(context, planned), count, plate or Plate()
+        )
         if not suggestions:
             remedy = f"Ask for {len(planned)}." if planned else "Call `recommend`."
             raise ExhaustedError(f"{NOTHING_LEFT} {remedy}")
         return suggestions
-
-    def _batch(
-        self, step: Step, count: int, replicates: int | None
-    ) -> list[Suggestion]:
-        suggestions, chosen = list[Suggestion](), list[np.ndarray]()
-        while len(suggestions) < count:
-            # Where nothing is left near the safe points, the search must leave them.
-            choice = self._choose(step) or self._choose(
-                step := replace(step, cautious=False)
-            )
-            if choice is None:
-                break
-            x, figures = choice
-            figures = {"horizon": self.rule.horizon(step.spent), **figures}
-            suggestions.append(Suggestion(self._point(step, x), figures))
-            chosen.append(x)
-            if replicates and step.is_full(np.array(chosen), [x]).sum() >= replicates:
-                step = replace(step, full=(*step.full, x))
-            step = step.after(x)
-        return suggestions
-
-    def _choose(self, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
-        rule, evidence = self.rule, self.evidence
-        if (wanted := rule.initial_trials) is None:
-            wanted = 2 if evidence.promise else rule.default_initial_trials
-        if (
-            step.designed < wanted
-            or evidence.result_count < min(wanted, 2)
-            or not evidence.is_ready
-        ):
-            x, is_new = step.design_point()
-            may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
-            return (x, {}) if is_new or may_repeat else None
-        score = rule.score(step, index := rule.index(step))
-        x, value = step.best(score, rule.avoided(step))
-        if value == -math.inf and rule.may_repeat(step):
-            x, value = step.best(score, step.planned[:0])
-        if value == -math.inf:
-            return None
-        u = step.unit(x[None])
-        belief = step.outcomes.reward.at(u)
-        mean = belief.expected.item()
-        return x, {
-            "mean": mean,
-            "bonus": index(u, belief).item() - mean,
-            "noise_variance": belief.unwarped().noise_variance.mean().item(),
-        }
-
-    def _point(self, step: Step, x: np.ndarray) -> dict[str, Any]:
-        """The values of `x`: those of an earlier trial, if only rounding parts them."""
-        space, X = step.reach, self.evidence.contenders
-        same = X[space.keys(X) == space.keys(x[None])]
-        same = same[space.contains(same)] if len(same) else same
-        return space.decode(same[0] if len(same) else x)
 
     @torch.inference_mode()
     def score(

@@ -11,7 +11,7 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from botorch_gittins.acquisition.outcomes import Index, Outcomes
+from botorch_gittins.acquisition.outcomes import SAFETY, Index, Outcomes
 from botorch_gittins.model.posterior import Anticipated
 from botorch_gittins.optimiser.evidence import Evidence
 from botorch_gittins.optimiser.history import Status
@@ -23,6 +23,9 @@ from botorch_gittins.utils.rows import group_rows
 
 # Continuous settings this close, as a share of their ranges, are replicates.
 _REPLICATE = 0.01
+# A run that starts safe is to stay so, and a margin that is tested at every trial fails
+# more often than one that is tested once. So it keeps this many standard deviations.
+_SAFE_START = 2.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +148,8 @@ class Step:
             torch.from_numpy(pulls),
             self.noise_variance,
         )
-        return Outcomes(reward, self.evidence.excesses)
+        safety = _SAFE_START if self.evidence.starts_safe else SAFETY
+        return Outcomes(reward, self.evidence.excesses, safety)
 
     @cached_property
     def ranking(self) -> tuple[np.ndarray, float]:

@@ -178,6 +178,16 @@ def test_a_retired_option_is_not_served_and_its_results_still_count(run):
     plate = get_plate(run.client, 20, fixed_parameters={"hours": 24})
     assert set(plate.ligand) <= {"XPhos", "SPhos"}
     assert abs(plate.heat - 90).max() < 20
+    set_choices(run.client, "ligand", ["dppf", "None"])
+    with pytest.warns(UserWarning, match="outside the search space"):
+        assert list(attach_table(run.client, yields(plate)).values()) == list(
+            plate.index
+        )
+    attach_table(run.client, yields(plate).assign(ligand="BINAP"), related="another")
+    assert set(get_plate(run.client, 2, fixed_parameters={"hours": 24}).ligand) <= {
+        "dppf",
+        "None",
+    }
     with pytest.raises(ValueError, match=r"`high`.*got 3"):
         set_range(run.client, "hours", 5, 3)
 

@@ -202,8 +202,8 @@ def test_an_added_parameter_keeps_the_history_through_a_json_file(lab, tmp_path)
     assert loaded.get_next_trials(2) == run.client.get_next_trials(2)
 
 
-def test_a_laboratory_campaign_of_release_0_2_still_opens():
-    client = Client.load_from_json_file(str(TESTS / "data" / "ax_laboratory_0.2.json"))
+def test_a_saved_laboratory_campaign_still_opens():
+    client = Client.load_from_json_file(str(TESTS / "data" / "ax_laboratory_v1.json"))
     plate = get_plate(client, 3, replicates=1)
     assert set(zip(plate.x, plate.heat, strict=True)) < {
         ("a", 30),

@@ -1,0 +1,127 @@
+"""Choosing a batch: one pull after another, each with those before it pending."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from botorch_gittins.optimiser.errors import (
+    InputError,
+)
+from botorch_gittins.optimiser.rules import Rule
+from botorch_gittins.optimiser.step import Step
+
+# A plate is planned at this many values of its shared parameters.
+_PLANS = 4
+
+
+class Suggestion(NamedTuple):
+    """A point to try, and the figures behind the choice."""
+
+    point: dict[str, Any]
+    figures: dict[str, Any]
+    """The `horizon` and, after the initial design, the reward's `mean`, `bonus` and
+    `noise_variance`."""
+
+
+def _worth(plan: list[Suggestion]) -> tuple[int, float]:
+    """A fuller plate is better, and then one with the greater sum of indices."""
+    return len(plan), sum(f.get("mean", 0) + f.get("bonus", 0) for _, f in plan)
+
+
+class Plate(NamedTuple):
+    """How the pulls of a batch are tied to one another."""
+
+    replicates: int | None = None
+    """The most pulls that any one point may get."""
+    shared: Sequence[str] = ()
+    """The parameters that have one value for all of them."""
+    to_follow: int = 0
+    """How many further pulls of the same batch will be asked for later."""
+
+
+def plan(rule: Rule, step: Step, count: int, plate: Plate) -> list[Suggestion]:
+    """The next `count` pulls, or as many as could show anything new."""
+    step = replace(step, to_follow=count - 1 + plate.to_follow)
+    if unknown := set(plate.shared) - step.space.parameters.keys():
+        raise InputError(
+            f"`shared` names {sorted(unknown)}. Use some of "
+            f"{list(step.space.parameters)}."
+        )
+    suggestions = _batch(rule, step, count, plate.replicates)
+    if plate.shared and suggestions:
+        # The values that a free batch would use are the ones worth sharing.
+        values = dict.fromkeys(
+            tuple((name, point[name]) for name in plate.shared if name in point)
+            for point, _ in suggestions
+        )
+        spaces = [step.space.fixing(dict(items)) for items in list(values)[:_PLANS]]
+        plans = (
+            _batch(rule, replace(step, space=s), count, plate.replicates)
+            for s in spaces
+        )
+        suggestions = max(plans, key=_worth)
+    return suggestions
+
+
+def _batch(
+    rule: Rule, step: Step, count: int, replicates: int | None
+) -> list[Suggestion]:
+    suggestions, chosen = list[Suggestion](), list[np.ndarray]()
+    while len(suggestions) < count:
+        # Where nothing is left near the safe points, the search must leave them.
+        choice = _choose(rule, step) or _choose(
+            rule, step := replace(step, cautious=False)
+        )
+        if choice is None:
+            break
+        x, figures = choice
+        figures = {"horizon": rule.horizon(step.spent), **figures}
+        suggestions.append(Suggestion(_point(step, x), figures))
+        chosen.append(x)
+        if replicates and step.is_full(np.array(chosen), [x]).sum() >= replicates:
+            step = replace(step, full=(*step.full, x))
+        step = step.after(x)
+    return suggestions
+
+
+def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
+    evidence = step.evidence
+    if (wanted := rule.initial_trials) is None:
+        # A design is blind to constraints, and to what other campaigns have shown.
+        usual = 3 if evidence.starts_safe else rule.default_initial_trials
+        wanted = 2 if evidence.promise else usual
+    if (
+        step.designed < wanted
+        or evidence.result_count < min(wanted, 2)
+        or not evidence.is_ready
+    ):
+        x, is_new = step.design_point()
+        may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
+        return (x, {}) if is_new or may_repeat else None
+    score = rule.score(step, index := rule.index(step))
+    x, value = step.best(score, rule.avoided(step))
+    if value == -math.inf and rule.may_repeat(step):
+        x, value = step.best(score, step.planned[:0])
+    if value == -math.inf:
+        return None
+    u = step.unit(x[None])
+    belief = step.outcomes.reward.at(u)
+    mean = belief.expected.item()
+    return x, {
+        "mean": mean,
+        "bonus": index(u, belief).item() - mean,
+        "noise_variance": belief.unwarped().noise_variance.mean().item(),
+    }
+
+
+def _point(step: Step, x: np.ndarray) -> dict[str, Any]:
+    """The values of `x`: those of an earlier trial, if only rounding parts them."""
+    space, X = step.reach, step.evidence.contenders
+    same = X[space.keys(X) == space.keys(x[None])]
+    same = same[space.contains(same)] if len(same) else same
+    return space.decode(same[0] if len(same) else x)
