@@ -253,8 +253,8 @@ class RandomExperiment:
                 found = attach_table(
                     client, table, free=True, related=[None, "old"][choice - 1]
                 )
-            self.attached += len(set(found.values()) - waiting)
-            for index in waiting & set(found.values()):
+            self.attached += len(set(found) - waiting)
+            for index in waiting & set(found):
                 self.finished.append(self.running.pop(index))
         elif all(
             p.cardinality() < 10

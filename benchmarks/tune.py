@@ -63,7 +63,7 @@ SIMPLE, RATE = 0.08, 10
 
 def moved(steps: np.ndarray) -> dict[str, float]:
     """The prior's settings, so many changes from today's."""
-    settings = asdict(Prior())
+    settings = {k: x for k, x in asdict(Prior()).items() if isinstance(x, float)}
     for (name, size), step in zip((ADDED | SCALED).items(), steps, strict=True):
         now, change = settings[name], size * step
         settings[name] = float(now + change if name in ADDED else now * np.exp(change))

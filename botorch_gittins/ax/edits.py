@@ -15,6 +15,7 @@ from ax.exceptions.core import UserInputError
 from botorch_gittins.ax.hooks import client_parts, save
 from botorch_gittins.ax.library import library, shelve
 from botorch_gittins.ax.sheets import Sheet, plain
+from botorch_gittins.bandits.arguments import to_list
 from botorch_gittins.space.space import MAX_CANDIDATES
 from botorch_gittins.utils.arguments import check_range
 
@@ -54,9 +55,7 @@ def set_choices(
         else values
     )
     options = pd.Index(
-        table.index
-        if isinstance(table, pd.DataFrame)
-        else np.atleast_1d(np.array(table, object))
+        table.index if isinstance(table, pd.DataFrame) else to_list(table)
     ).tolist()
     if choice.python_type is str:
         known = {plain(x): x for x in choice.values}
@@ -99,6 +98,10 @@ def set_range(client: Client, parameter: str, low: float, high: float) -> None:
     span = _parameter(client, parameter, RangeParameter)
     check_range("low", low)
     check_range("high", high, low, open_low=True)
+    if span.python_type is int and (low % 1 or high % 1):
+        raise UserInputError(
+            f"`low` and `high` must be whole, as {parameter!r} is; got {low}, {high}."
+        )
     span.update_range(*np.array([low, high]).tolist())
     save(client)
 

@@ -150,7 +150,7 @@ def attach_table(
     *,
     free: bool = False,
     related: str | None = None,
-) -> dict[Any, int]:
+) -> pd.Series:
     """Attach a table of runs. If it refuses a row, it names it and attaches nothing.
 
     A row that matches a running trial completes it; any other is a new trial. Rows with
@@ -178,7 +178,7 @@ def attach_table(
         stored = library(experiment).get("related", {})
         shelve(experiment, related=stored | {related: list(map(list, runs))})
         save(client)
-        return {}
+        return pd.Series(dtype=int, name="trial_index")
     trials, rows = [], []
     for trial, (point, results) in zip(
         _trials_for(experiment, labels, runs), runs, strict=True
@@ -211,4 +211,4 @@ def attach_table(
     for trial in trials:
         trial.mark_completed()
     save(client, *trials)
-    return {label: trial.index for label, trial in zip(labels, trials, strict=True)}
+    return pd.Series([trial.index for trial in trials], labels, name="trial_index")

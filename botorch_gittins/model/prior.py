@@ -17,6 +17,9 @@ _CONTEXT_LENGTH = 0.15
 _DESCRIPTOR_TILT = 0.5
 # An initial design spans at least this much of the space.
 _USUAL_EXTENT = 0.2
+# A column is surveyed once its points span this much, and its slope at most this many
+# standard deviations of the readings until then.
+_SURVEYED, _STEEPEST = 0.35, 40
 
 
 def _discrete(encoding: Encoding) -> float:
@@ -76,12 +79,24 @@ class Prior:
     bend: float = 0.19
     bend_spread: float = 0.99
 
-    def undirected(self) -> Prior:
+    # The least spread of each column's tilt, which follows from the data.
+    steepness: tuple[float, ...] = ()
+
+    def undirected(self, extents: np.ndarray) -> Prior:
         """For a constraint or a cost, which is smoother and slopes more than a reward.
 
         With a reward's short length scales, a run creeps away from its safe points.
+        Along a column whose points have a small extent, the slope may be far steeper
+        than their readings' spread suggests.
         """
-        return replace(self, length=0.35, common_spread=0.8, tilt_spread=1.0)
+        steepness = ((_SURVEYED / extents.clip(1e-9)) ** 2).clip(1, _STEEPEST)
+        return replace(
+            self,
+            length=0.35,
+            common_spread=0.8,
+            tilt_spread=1.0,
+            steepness=tuple(steepness),
+        )
 
     def zoomed(self, extent: float) -> Prior:
         """For points that span only `extent` of the space, as after a safe start.
@@ -126,6 +141,8 @@ class Prior:
         source = encoding.source[encoding.source < encoding.parameters]
         ordered = ~np.isin(source, list(encoding.categories))
         slopes = np.where(ordered, self.tilt_spread, self.effect_spread)
+        if self.steepness:
+            slopes = np.maximum(slopes, np.array(self.steepness)[source] * ordered)
         slopes[encoding.described[: len(source)]] = _DESCRIPTOR_TILT
         gaps = encoding.spacing[source]
         dome = np.where(gaps < 0.1, 1, self.coarse_dome * (gaps < 1))

@@ -48,7 +48,7 @@ def yields(plate):
 def test_a_real_spreadsheet_is_understood(run, dtype):
     table = pd.read_csv(io.StringIO(SHEET), sep=";", dtype=dtype)
     with pytest.warns(UserWarning, match=r"Rows \[3\].*no result"):
-        assert attach_table(run.client, table) == {0: 0, 2: 1, 4: 2}
+        assert attach_table(run.client, table).to_dict() == {0: 0, 2: 1, 4: 2}
     assert run.experiment.trials[1].arm.parameters == {
         "ligand": "None",
         "heat": 95.5,
@@ -87,7 +87,7 @@ def test_a_bad_cell_is_named_and_nothing_is_attached(run, column, cell, message)
 def test_a_plate_comes_back_rounded_and_completes_its_trials(run):
     plate = get_plate(run.client, 6)
     results = yields(plate).round(1).reset_index(drop=True)[::-1]
-    assert attach_table(run.client, results) == {i: i for i in range(6)}
+    assert attach_table(run.client, results).to_dict() == {i: i for i in range(6)}
     assert all(trial.status.is_completed for trial in run.experiment.trials.values())
 
 
@@ -180,9 +180,7 @@ def test_a_retired_option_is_not_served_and_its_results_still_count(run):
     assert abs(plate.heat - 90).max() < 20
     set_choices(run.client, "ligand", ["dppf", "None"])
     with pytest.warns(UserWarning, match="outside the search space"):
-        assert list(attach_table(run.client, yields(plate)).values()) == list(
-            plate.index
-        )
+        assert list(attach_table(run.client, yields(plate))) == list(plate.index)
     attach_table(run.client, yields(plate).assign(ligand="BINAP"), related="another")
     assert set(get_plate(run.client, 2, fixed_parameters={"hours": 24}).ligand) <= {
         "dppf",
