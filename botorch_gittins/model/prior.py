@@ -86,6 +86,7 @@ class Prior:
         """For a constraint or a cost, which is smoother and slopes more than a reward.
 
         With a reward's short length scales, a run creeps away from its safe points.
+        It often depends on only some parameters, so its length scales are left freer.
         Along a column whose points have a small extent, the slope may be far steeper
         than their readings' spread suggests.
         """
@@ -93,6 +94,7 @@ class Prior:
         return replace(
             self,
             length=0.35,
+            length_spread=0.9,
             common_spread=0.8,
             tilt_spread=1.0,
             steepness=tuple(steepness),
