@@ -9,10 +9,11 @@ import pandas as pd
 from benchmarks.bandits.report import bandit_table
 from benchmarks.optimization.report import cost_tables, plot_regret, regret_tables
 from benchmarks.tables import ROOT, markdown, read_results, with_tables
+from benchmarks.use_cases import use_case_tables
 
 
 def _speed(group: str) -> str:
-    """A row for each piece of work; a cell holds one thread's figure, then two's."""
+    """A row for each piece of work; a cell holds a figure for each thread count."""
     runs = pd.DataFrame(read_results(f"speed_{group}"))
     columns = [name for name in runs if name not in ("work", "threads")]
 
@@ -21,7 +22,7 @@ def _speed(group: str) -> str:
             return ""
         unit = 1 if "GB" in work.work.iloc[0] else 1000
         text = " / ".join(f"{float(f'{unit * value:.3g}'):,g}" for value in work[name])
-        if name in ("Ours", "Pandora"):
+        if name in ("Ours", "Pandora", "Through Ax"):
             return text
         return f"{text} ({work[name].iloc[0] / work.Ours.iloc[0]:.1f}x)"
 
@@ -34,12 +35,22 @@ def _speed(group: str) -> str:
 
 def pages() -> dict[Path, str]:
     """Every page of the docs, with its tables brought up to date."""
-    groups = ("indices", "optimisers", "client", "scale", "process")
+    groups = (
+        "indices",
+        "optimisers",
+        "client",
+        "study",
+        "calls",
+        "scale",
+        "overhead",
+        "process",
+    )
     accuracy = pd.DataFrame(read_results("accuracy"))
     (soak,) = read_results("soak")
     tables = {
         **regret_tables(),
         **cost_tables(),
+        **use_case_tables(),
         **{f"speed-{group}": _speed(group) for group in groups},
         "soak": markdown(list(soak), [soak.values()]),
         "gaussian-accuracy": markdown(

@@ -24,7 +24,7 @@ PEERS = {
 
 
 def _runs() -> pd.DataFrame:
-    names = ("regret_reporting", "peers_reporting", "baseline_reporting")
+    names = ("regret_reporting", "peers_reporting")
     return pd.DataFrame([row for name in names for row in read_results(name)])
 
 
@@ -55,22 +55,6 @@ def regret_tables() -> dict[str, str]:
     betas = [method for method in runs.method.unique() if method.startswith("UCB")]
     tuned = min(betas, key=lambda method: np.log(of(method).mean()).mean())
     on_our_model = {"UCB on our model, best single beta": tuned}
-    messy = [
-        name for name, p in REPORTING.items() if p.trouble not in (None, "constraint")
-    ]
-    groups = {
-        "Clean": [n for n in REPORTING if n not in messy],
-        "Cliffs, spikes or failures": messy,
-    }
-    earlier = [
-        [
-            title,
-            ratio(of("Gittins")[names], of("Release 0.1")),
-            worst(of("Gittins")[names], of("Release 0.1")),
-            ratio(of("Gittins", "simple")[names], of("Release 0.1", "simple"), FLOOR),
-        ]
-        for title, names in groups.items()
-    ]
     # A lesser peak is at least 0.2 lower than the best.
     shortfalls = (of("Gittins", "simple") * of("Gittins", "sd"))[["peaks1", "peaks2"]]
     coverage = of("Gittins", "coverage").mean()
@@ -88,12 +72,11 @@ def regret_tables() -> dict[str, str]:
             for name, share in (shortfalls > 0.15).mean().items()
         ),
     ]
-    compared = {**PEERS, "Release 0.1's model": "Release 0.1"}
     problems = [
         [
             f"{name} ({problem.budget})",
             f"{of('Gittins')[name].mean():.3g} ± {of('Gittins')[name].sem():.2g}",
-            *(paired(of("Gittins")[name], of(m)[name]) for m in compared.values()),
+            *(paired(of("Gittins")[name], of(m)[name]) for m in PEERS.values()),
         ]
         for name, problem in REPORTING.items()
     ]
@@ -120,15 +103,23 @@ def regret_tables() -> dict[str, str]:
     ]
     return {
         "headline": against({**PEERS, **on_our_model}),
+        "sampler": markdown(
+            ["`GittinsSampler` over", "Cumulative regret", "On the worst problem"],
+            [
+                [
+                    title,
+                    ratio(of("GittinsSampler"), rival),
+                    worst(of("GittinsSampler"), rival),
+                ]
+                for title in list(PEERS)[2:]
+                for rival in [of(PEERS[title])]
+            ],
+        ),
         "rules": against(
             {f"UCB, beta {m[4:]}": m for m in betas} | {"Log EI": "LogEI"}
         ),
-        "earlier": markdown(
-            ["Problems", "Cumulative regret", "On the worst problem", "Simple regret"],
-            earlier,
-        ),
         "honesty": markdown(["Measure", "Share"], honesty),
-        "problems": markdown(["Problem (budget)", "Our regret", *compared], problems),
+        "problems": markdown(["Problem (budget)", "Our regret", *PEERS], problems),
         "best-point": markdown(
             ["Ours over", "Simple regret", "On the worst problem"], best_point
         ),

@@ -105,7 +105,7 @@ def fit_gp(
     categories: Mapping[int, int] | None = None,
     maximize: bool | None = True,
 ) -> SingleTaskGP:
-    """Fit the strategies' model: a GP on a learnt scale, with mishaps set apart.
+    """Fit the strategies' model: a GP on a learnt scale, with outliers set apart.
 
     The model is in float64, and the same data always give the same model.
 
@@ -117,7 +117,7 @@ def fit_gp(
         levels: The number of values of each ordered, discrete column.
         categories: The number of values, coded 0, 1, ..., of each unordered column.
         maximize: Which direction is good, or None for neither. Untried regions are
-            presumed worse than the trials so far, and mishaps lie on the bad side.
+            presumed worse than the trials so far, and outliers lie on the bad side.
     """
     X, y, known, box = _checked(train_X, train_Y, train_Yvar, bounds)
     for name, counts in (("levels", levels), ("categories", categories)):
