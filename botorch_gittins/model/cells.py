@@ -9,7 +9,7 @@ from botorch_gittins.utils.rows import group_rows
 
 # Up to this many distinct points are modelled exactly. Of more, the best and the latest
 # few stay as they are, and the rest are moved to the centres of cells.
-MOST_EXACT, _KEPT, _CELLS = 1000, 64, 512
+MOST_EXACT, _KEPT, _CELLS = 1000, 32, 896
 
 
 def cells(Z: np.ndarray, count: int) -> np.ndarray:
