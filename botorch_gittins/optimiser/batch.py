@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from botorch_gittins.optimiser.errors import (
-    InputError,
-)
+from botorch_gittins.optimiser.errors import InputError
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 
@@ -55,11 +53,19 @@ def plan(rule: Rule, step: Step, count: int, plate: Plate) -> list[Suggestion]:
     suggestions = _batch(rule, step, count, plate.replicates)
     if plate.shared and suggestions:
         # The values that a free batch would use are the ones worth sharing.
+        space = step.reach
+        X = space.snap(space.encode([point for point, _ in suggestions]))
+        columns = {
+            name: i for i, name in enumerate(space.parameters) if name in plate.shared
+        }
         values = dict.fromkeys(
-            tuple((name, point[name]) for name in plate.shared if name in point)
-            for point, _ in suggestions
+            tuple((name, space.columns[i].value(x[i])) for name, i in columns.items())
+            for x in X
         )
-        spaces = [step.space.fixing(dict(items)) for items in list(values)[:_PLANS]]
+        spaces = [
+            replace(step.space, fixed={**dict(items), **space.fixed})
+            for items in list(values)[:_PLANS]
+        ]
         plans = (
             _batch(rule, replace(step, space=s), count, plate.replicates)
             for s in spaces
@@ -102,7 +108,8 @@ def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
     ):
         x, is_new = step.design_point()
         may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
-        return (x, {}) if is_new or may_repeat else None
+        if not evidence.is_ready or rule.has_time(step, x):
+            return (x, {}) if is_new or may_repeat else None
     score = rule.score(step, index := rule.index(step))
     x, value = step.best(score, rule.avoided(step))
     if value == -math.inf and rule.may_repeat(step):

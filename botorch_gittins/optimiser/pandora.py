@@ -86,9 +86,8 @@ class Pandora(Rule):
         return step.evidence.is_noisy if stated is None else stated > 0
 
     def avoided(self, step: Step) -> np.ndarray:
-        if (
-            noisy := self._is_noisy(step)
-        ) is None and step.evidence.result_count >= _DISTINCT:
+        noisy = self._is_noisy(step)
+        if noisy is None and step.evidence.result_count >= _DISTINCT:
             return np.vstack([step.dropped, step.pending[0]])
         return super().avoided(step) if noisy else step.taken
 
@@ -111,6 +110,11 @@ class Pandora(Rule):
         if self.seconds is not None:
             return Deadline(step, self.seconds).cost
         return step.evidence.costs(self.cost_metric).expected
+
+    def has_time(self, step: Step, x: np.ndarray) -> bool:
+        if self.seconds is None:
+            return True
+        return bool(Deadline(step, self.seconds).slack(step.unit(x[None])) > 0)
 
     def score(self, step: Step, index: Index) -> Callable[[Tensor], Tensor]:
         """Under a deadline, trials that may be late come last, the quickest first."""

@@ -65,6 +65,10 @@ class Rule(Options, ABC):
     def check_history(self, evidence: Evidence) -> None:
         """Raise on results that the rule cannot use, before a trial is spent."""
 
+    def has_time(self, step: Step, x: np.ndarray) -> bool:
+        """Whether a point of the initial design can be afforded."""
+        return True
+
     def avoided(self, step: Step) -> np.ndarray:
         """Points not to suggest while there are others."""
         return step.dropped

@@ -277,3 +277,22 @@ def test_a_bandit_refuses_what_it_cannot_use(lab):
         get_split(client, 5)
     with pytest.raises(UserInputError, match="gittins_strategy"):
         get_plate(client, 5)
+
+
+def test_a_shared_value_keeps_to_its_step_and_to_its_branch(lab):
+    kind = ChoiceParameterConfig(
+        "kind", ["wet", "dry"], "str", False, {"wet": ["water"]}
+    )
+    space = {"kind": kind, "water": (0.0, 1.0), "heat": (0.0, 1.0)}
+    run, heats = (
+        lab(gittins_strategy(budget=40, max_step={"heat": 0.05}, seed=0), space),
+        [],
+    )
+    for _ in range(4):
+        plate = get_plate(run.client, 6, shared=["heat", "water"])
+        assert plate.reindex(columns=["heat", "water"]).nunique().max() == 1
+        attach_table(
+            run.client, plate.assign(y=plate.heat + (plate.kind == "wet") / 50)
+        )
+        heats.append(plate.heat.iloc[0])
+    assert abs(np.diff(heats)).max() <= 0.05 + 1e-9
