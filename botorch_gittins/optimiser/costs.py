@@ -15,6 +15,10 @@ from botorch_gittins.model.posterior import Posterior
 from botorch_gittins.optimiser.errors import InputError
 from botorch_gittins.optimiser.history import History, Status
 
+# A log cost is predicted no further than this beyond those seen. A slope between a few
+# close trials would otherwise be carried to costs of zero or infinity.
+_UNSEEN = 3
+
 
 class Costs:
     """The costs that `metric` reports, learnt by a GP on their logarithm.
@@ -46,6 +50,7 @@ class Costs:
         # A trial that took no measurable time counts as half the cheapest other.
         least = paid[paid > 0].min() / 2 if (paid > 0).any() else 1e-12
         logs = np.log(paid[rows].clip(least) / history.pulls[rows])
+        self._seen = logs.min(), logs.max()
         encoding = Encoding.of(history.space)
         return fit_default(
             Observations(
@@ -57,19 +62,21 @@ class Costs:
         """The expected cost of one pull at `n x d` unit coordinates."""
         if self._log_cost is None:
             return U.new_ones(len(U))
-        belief = self._log_cost.at(U)
-        return (
-            belief.expected + belief.total_variance(noisy=True).clamp_max(4) / 2
-        ).exp()
+        mean, variance = self._moments(self._log_cost, U)
+        return (mean + variance / 2).exp()
+
+    def _moments(self, log_cost: Posterior, U: Tensor) -> tuple[Tensor, Tensor]:
+        """The log cost's mean and variance, kept within reach of the costs seen."""
+        belief, (low, high) = log_cost.at(U), self._seen
+        mean = belief.expected.clamp(low - _UNSEEN, high + _UNSEEN)
+        return mean, belief.total_variance(noisy=True).nan_to_num(4).clamp_max(4)
 
     def upper(self, U: Tensor, sigmas: float) -> Tensor:
         """A cost that many standard deviations above the median; NaN if unknown."""
         if self._log_cost is None:
             return U.new_full([len(U)], torch.nan)
-        belief = self._log_cost.at(U)
-        return (
-            belief.expected + sigmas * belief.total_variance(noisy=True).sqrt()
-        ).exp()
+        mean, variance = self._moments(self._log_cost, U)
+        return (mean + sigmas * variance.sqrt()).exp()
 
     def spent(self, planned: Tensor) -> float:
         """The total once running and `planned` trials have been paid for.

@@ -152,6 +152,10 @@ def test_a_deadline_counts_the_clock_and_avoids_trials_that_would_be_late(lab):
     late = timed(lab, 520, 500)
     assert not should_stop(late.client)
     assert 100 ** late.ask()[1]["x"] < 18
+    late.client.set_generation_strategy(
+        pandora_strategy(seconds=520, initial_trials=20, seed=0)
+    )
+    assert all(100 ** p["x"] < 18 for p in late.client.get_next_trials(4).values())
     assert (
         should_stop(timed(lab, 502, 500).client).reason
         == "No trial is likely to end in time."

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from ax.api.configs import RangeParameterConfig
 from ax.api.protocols.metric import IMetric
 from ax.api.protocols.runner import IRunner, TrialStatus
@@ -13,6 +14,7 @@ from botorch_gittins.ax import (
     recommend,
     should_stop,
 )
+from botorch_gittins.ax.decisions import own_adapter
 
 
 def hill(x):
@@ -147,3 +149,18 @@ def test_the_orchestrator_stops(lab):
     Orchestrator(run.experiment, strategy, options).run_n_trials(40)
     assert 6 <= len(run.experiment.trials) < 20
     assert recommend(run.client)["x"] == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_steep_cost_between_close_trials_is_not_carried_to_infinity(lab):
+    run = lab(
+        pandora_strategy(cost_metric="t", cost_budget=1e9, initial_trials=2, seed=0)
+    )
+    costs = {0.5: 1.0, 0.501: 1e2, 0.502: 1e6, 0.503: 1e-3, 0.504: 1e7}
+    run.attach(lambda x: {"y": x, "t": costs[x]}, [{"x": x} for x in costs])
+    assert 0 <= run.ask()[1]["x"] <= 1
+    predicted = (
+        own_adapter(run.client)
+        .optimiser.evidence.costs("t")
+        .expected(torch.tensor([[0.0], [1.0]]).double())
+    )
+    assert ((predicted > 1e-5) & (predicted < 1e10)).all()
