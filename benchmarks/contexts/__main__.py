@@ -23,7 +23,9 @@ def our_run(problem: str, seed: int) -> Row:
             features = features.argmax(-1).astype(str)
         distinct, who = np.unique(features, axis=0, return_inverse=True)
         # Until results come back, the same visitor gets the same answer.
-        arms = np.array([policy.choose(belief.at(x), seed=rng) for x in distinct])[who]
+        arms = np.array([policy.choose(belief.at(x), seed=rng) for x in distinct])[
+            who.ravel()
+        ]
         belief.update(arms, stream.rewards(rows, arms), context=features)
         chosen += arms.tolist()
     return {"regret": stream.regret(chosen), "seconds": time.process_time() - start}

@@ -21,7 +21,7 @@ from botorch_gittins.model.encoding import Covariate
 from botorch_gittins.model.fitting import fit_model, fit_posterior
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior
-from botorch_gittins.utils.rows import thinned
+from botorch_gittins.utils.rows import group_rows, thinned
 
 # Drift is looked for from this many readings on, in this many rows at most.
 _FEWEST, _MOST = 10, 192
@@ -120,8 +120,8 @@ def fit_default(
     if not hints:
         return _fit_in_time(data, clocks)
     data = rounded(data)
-    points, rows = np.unique(data.U, axis=0, return_inverse=True)
-    seen = torch.cat([hint(torch.from_numpy(points)) for hint in hints], -1)
+    first, rows = group_rows(data.U)
+    seen = torch.cat([hint(torch.from_numpy(data.U[first])) for hint in hints], -1)
     centre = seen.mean(0)
 
     def more(U: Tensor) -> Tensor:
