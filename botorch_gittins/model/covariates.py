@@ -37,20 +37,18 @@ class Hint:
         self._data = data
 
     @cached_property
-    def _model(self) -> tuple[Posterior, float]:
+    def _model(self) -> tuple[Posterior, float, float]:
         data = rounded(self._data)
         posterior = fit_posterior(data)
         seen = posterior.at(torch.from_numpy(data.U[thinned(len(data.y), 512)])).mean
-        return posterior, (data.direction or 1) * (
-            seen.std(correction=0).item() or math.inf
-        )
+        sd = seen.std(correction=0).item() or math.inf
+        return posterior, seen.mean().item(), (data.direction or 1) * sd
 
     def __call__(self, U: Tensor) -> Tensor:
-        posterior, unit = self._model
+        posterior, centre, unit = self._model
         belief = posterior.at(U)
-        return belief.mean / unit + (belief.charge / unit + 0 * belief.mean).clamp(
-            -4, 4
-        )
+        # A campaign that hardly varied has a tiny unit, so the result must be bounded.
+        return ((belief.mean - centre + belief.charge) / unit).clamp(-6, 6)
 
 
 class Extended(Posterior):

@@ -296,3 +296,13 @@ def test_a_shared_value_keeps_to_its_step_and_to_its_branch(lab):
         )
         heats.append(plate.heat.iloc[0])
     assert abs(np.diff(heats)).max() <= 0.05 + 1e-9
+
+
+@pytest.mark.parametrize("width", [0, 1e-9, 1e-5])
+def test_a_related_campaign_that_hardly_varied_does_no_harm(lab, width):
+    run = lab(gittins_strategy(budget=12, seed=0))
+    x = 0.3 + width * np.arange(6)
+    attach_table(run.client, {"x": x, "y": x}, related="narrow")
+    assert run.run(lambda x: -((x - 0.7) ** 2), 12)[-1]["x"] == pytest.approx(
+        0.7, abs=0.1
+    )
