@@ -27,8 +27,7 @@ class Deadline:
     def __init__(self, step: Step, seconds: float) -> None:
         history, self._costs = step.evidence.history, step.evidence.costs(DURATION)
         self._step = step
-        asked = np.array([trial.context is not None for trial in history.trials], bool)
-        began, ended = history.times[:, asked & np.isfinite(history.times[0])]
+        began, ended = history.times[:, history.asked & np.isfinite(history.times[0])]
         elapsed = history.now - began.min(initial=history.now)
         ended = np.nan_to_num(ended, nan=history.now)
         at_once = np.arange(1, len(began) + 1) - np.sort(ended).searchsorted(

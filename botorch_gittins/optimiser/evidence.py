@@ -159,7 +159,7 @@ class Evidence:
         """Whether there are limits, and the user has given a trial that meets them."""
         if not self.goal.limits:
             return False
-        given = np.array([trial.context is None for trial in self.history.trials], bool)
+        given = ~self.history.asked
         given[list(self.goal.baseline)] = True
         return bool((given & self.is_safe).any())
 

@@ -84,6 +84,7 @@ class History:
         self.status = np.array([trial.status for trial in trials], int)
         self.pulls = np.array([trial.pulls for trial in trials], int)
         self.counted = self.status < Status.FAILED
+        self.asked = np.array([trial.context is not None for trial in trials], bool)
         self.free = np.array([trial.free for trial in trials], bool)
         self._readings: dict[str, np.ndarray] = {}
 
@@ -114,9 +115,6 @@ class History:
     @cached_property
     def rising(self) -> list[str]:
         """The context's ranges that have never fallen. Like time, they need no end."""
-        asked = (
-            [trial.context is not None for trial in self.trials] if self.context else []
-        )
         return [
             name
             for x, (name, p) in zip(
@@ -124,7 +122,7 @@ class History:
             )
             if name in self.context
             and isinstance(p, Range)
-            and (np.diff(x[asked]) >= 0).all()
+            and (np.diff(x[self.asked]) >= 0).all()
         ]
 
     def readings(self, metric: str) -> np.ndarray:
@@ -136,9 +134,8 @@ class History:
                 [[r.mean for r in rows], [r.variance for r in rows]], float
             )
             if metric == DURATION and np.isnan(found).all():
-                asked = [trial.context is not None for trial in self.trials]
                 found[0] = np.where(
-                    asked, np.diff(self.times, axis=0)[0].clip(0), np.nan
+                    self.asked, np.diff(self.times, axis=0)[0].clip(0), np.nan
                 )
             self._readings[metric] = found
         return self._readings[metric]
