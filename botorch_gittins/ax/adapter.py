@@ -34,7 +34,7 @@ from botorch_gittins.ax.base import (
 from botorch_gittins.ax.generator import IndexGenerator
 from botorch_gittins.ax.goal import read_goal, reported_sign
 from botorch_gittins.ax.library import read_library
-from botorch_gittins.ax.space import backfill_values, read_space
+from botorch_gittins.ax.space import read_space
 from botorch_gittins.optimiser.batch import Plate
 from botorch_gittins.optimiser.errors import NotEnoughDataError
 from botorch_gittins.optimiser.optimiser import Optimiser
@@ -62,9 +62,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         ]:
             warnings.warn(
                 f"Some trials have no value of {names}, so their results cannot be "
-                "used. "
-                "Ax's JSON drops a `backfill_value` that is saved before the next "
-                "suggestion. Attach them again, with `attach_table(..., free=True)`.",
+                "used. Give a parameter that is added later a `backfill_value`.",
                 stacklevel=2,
             )
         self.outcomes = self.optimiser.evidence.metrics
@@ -119,7 +117,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
     def predictions(
         self, points: Sequence[ObservationFeatures], noisy: bool, held_out: bool
     ) -> list[ObservationData]:
-        backfill = backfill_values(self.experiment)
+        backfill = self.experiment.search_space.backfill_values()
         values = [{**backfill, **point.parameters} for point in points]
         moments = [
             self.optimiser.predict(m, values, noisy, held_out) for m in self.outcomes

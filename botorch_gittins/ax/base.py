@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from ax.api.client import Client
 from ax.core.arm import Arm
 from ax.core.data import Data
 from ax.core.experiment import Experiment
@@ -26,7 +27,7 @@ from ax.exceptions.core import (
 )
 
 from botorch_gittins.ax.goal import read_goal
-from botorch_gittins.ax.hooks import ReadingAdapter
+from botorch_gittins.ax.hooks import ReadingAdapter, caller, keep_weights, save
 from botorch_gittins.ax.readings import warn_of_rounding
 from botorch_gittins.ax.space import arm_parameters
 from botorch_gittins.ax.trials import MARK, latest_note, read_trials
@@ -162,6 +163,8 @@ class StrategyAdapter(ReadingAdapter):
     ) -> GeneratorRun:
         """Suggest `n` pulls. An arm's weight is the number of them that it gets."""
         refuse("model_gen_options", model_gen_options)
+        if keep_weights(self.experiment) and (call := caller(Client.get_next_trials)):
+            save(call["self"])
         given = search_space, optimization_config, pending_observations, fixed_features
         return self.generate(n, self.request(*given))
 
@@ -184,7 +187,6 @@ class StrategyAdapter(ReadingAdapter):
     ) -> GeneratorRun:
         experiment = self.experiment
         space = request.search_space or experiment.search_space
-        config = request.config or experiment.optimization_config
         arms = [self.arm(point, space) for point in batch.points]
         self._given += zip((arm.parameters for arm in arms), batch.pulls, strict=True)
         note: dict[str, Any] = {
@@ -192,12 +194,9 @@ class StrategyAdapter(ReadingAdapter):
             "context": sorted(request.context or ()),
         }
         note["place"] = len(request.planned)
-        changeable = not experiment.immutable_search_space_and_opt_config
         return GeneratorRun(
             arms,
             [float(pulls) for pulls in batch.pulls],
-            optimization_config=config.clone() if config and changeable else None,
-            search_space=space.clone() if changeable else None,
             fit_time=0.0,
             gen_time=seconds,
             gen_metadata={MARK: {**note, "pulls": list(batch.figures)}},

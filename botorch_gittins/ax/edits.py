@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,13 @@ import numpy as np
 import pandas as pd
 from ax.api.client import Client
 from ax.api.types import TParameterValue
-from ax.core.parameter import ChoiceParameter, DerivedParameter, RangeParameter
+from ax.core.parameter import (
+    ChoiceParameter,
+    DerivedParameter,
+    Parameter,
+    RangeParameter,
+)
+from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax.hooks import client_parts, save
@@ -30,6 +37,36 @@ def _parameter(client: Client, name: str, kind: type) -> Any:
             f"{names}; got {name!r}."
         )
     return parameters[name]
+
+
+def _with_options(choice: ChoiceParameter, options: list[Any]) -> ChoiceParameter:
+    """A new parameter, since `set_values` skips the checks that loading makes."""
+    dependents = choice.dependents if choice.is_hierarchical else {}
+    if needed := [option for option in dependents if option not in options]:
+        raise UserInputError(
+            f"`values` leaves out {needed}, on which other parameters depend. Keep "
+            "them, and rule them out with `set_candidates`."
+        )
+    return ChoiceParameter(
+        choice.name,
+        choice.parameter_type,
+        options,
+        is_ordered=choice.is_ordered,
+        sort_values=choice.is_numeric,
+        log_scale=choice.log_scale and min(options) > 0,
+        dependents=dependents or None,
+        backfill_value=choice.backfill_value,
+        default_value=choice.default_value,
+    )
+
+
+def _check_loads(space: SearchSpace, edited: Parameter, what: str) -> None:
+    copy = space.clone()
+    copy.update_parameter(edited)
+    try:
+        copy.clone()
+    except ValueError as error:
+        raise UserInputError(f"Ax could not load {what} again. {error}") from None
 
 
 def set_choices(
@@ -67,6 +104,8 @@ def set_choices(
             f"`values` must be two or more different options of type "
             f"{choice.python_type.__name__}; got {options!r}."
         )
+    edited = _with_options(choice, options)
+    _check_loads(experiment.search_space, edited, f"`values` {reprlib.repr(options)}")
     if isinstance(table, pd.DataFrame):
         if choice.is_ordered and choice.is_numeric:
             raise UserInputError(
@@ -89,7 +128,8 @@ def set_choices(
             experiment,
             descriptors=stored | {parameter: [*map(list, (kept | rows).items())]},
         )
-    choice.set_values(options)
+    edited.db_id = choice.db_id
+    experiment.search_space.update_parameter(edited)
     save(client)
 
 

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from ax.core.experiment import Experiment
 from ax.core.optimization_config import OptimizationConfig
 from ax.core.types import ComparisonOp
 from ax.exceptions.core import UnsupportedError
+from ax.utils.common.sympy import parse_objective_expression
 
-from botorch_gittins.ax.space import backfill_values
 from botorch_gittins.optimiser.goal import Goal, Limit
 from botorch_gittins.optimiser.history import Trial
+
+
+@cache
+def _is_linear(expression: str, *metrics: str) -> bool:
+    """Ax itself reads `-(y - 5)**2` as `-y`."""
+    if expression.removeprefix("-") in metrics:
+        return True
+    terms = parse_objective_expression(expression).as_coefficients_dict()
+    return all(term.is_symbol for term in terms)
 
 
 def read_goal(
@@ -33,6 +43,11 @@ def read_goal(
             f"{config.objective.expression!r} has several. Scalarise it, for example "
             f'with `configure_optimization(objective="{example}")`.'
         )
+    if not _is_linear(config.objective.expression, *config.objective.metric_names):
+        raise UnsupportedError(
+            f"The objective {config.objective.expression!r} is not a weighted sum of "
+            "metrics. Work it out for each trial, and report that as the objective."
+        )
     limits = []
     for c in config.outcome_constraints:
         sign = 1 if c.op == ComparisonOp.LEQ else -1
@@ -41,7 +56,7 @@ def read_goal(
         limits.append(Limit(terms, bound, c.relative))
     baseline = []
     if (arm := experiment.status_quo) is not None:
-        point = {**backfill_values(experiment), **arm.parameters}
+        point = {**experiment.search_space.backfill_values(), **arm.parameters}
         baseline = [i for i, trial in enumerate(trials) if trial.point == point]
     return Goal({metric: float(weight) for metric, weight in weights}, limits, baseline)
 

@@ -5,17 +5,21 @@ Check this file, and nothing else, before widening the range of Ax.
 
 from __future__ import annotations
 
+import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from ax.adapter.base import Adapter
 from ax.api.client import Client
+from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.observation import ObservationData, ObservationFeatures
+from ax.core.outcome_constraint import OutcomeConstraint, ScalarizedOutcomeConstraint
 from ax.core.search_space import SearchSpace
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.generators.base import Generator
@@ -23,6 +27,9 @@ from ax.generators.torch.botorch_modular.surrogate import Surrogate
 from botorch.models.model import Model
 from botorch.models.transforms.input import ChainedInputTransform, InputTransform
 from torch import Tensor
+
+_UNSAVED = ("backfill_value", "default_value")
+_TIMES = ("_time_created", "_time_run_started", "_time_completed")
 
 
 class ReadingAdapter(Adapter, ABC):
@@ -114,6 +121,65 @@ def client_parts(client: Client) -> tuple[Experiment, GenerationStrategy | None]
 def properties(experiment: Experiment) -> dict[str, Any]:
     """Plain data that Ax saves with the experiment."""
     return experiment._properties
+
+
+def set_baseline(experiment: Experiment, arm: Arm) -> None:
+    experiment._status_quo = arm
+    experiment._register_arm(arm)
+
+
+def unsaved_values(space: SearchSpace) -> dict[str, dict[str, Any]]:
+    """The backfill values, and those at which disabled parameters are held."""
+    found = {
+        name: {key: x for key in _UNSAVED if (x := getattr(p, key)) is not None}
+        for name, p in space.parameters.items()
+    }
+    return {name: values for name, values in found.items() if values}
+
+
+def restore_values(space: SearchSpace, saved: Mapping[str, dict[str, Any]]) -> None:
+    for name, values in saved.items():
+        for key in values.keys() & _UNSAVED:
+            setattr(space[name], f"_{key}", values[key])
+
+
+def instants(trial: BaseTrial) -> list[float | None]:
+    """A trial's index, and then its times in seconds since the epoch."""
+    times = (getattr(trial, name) for name in _TIMES)
+    return [trial.index, *(time and time.timestamp() for time in times)]
+
+
+def restore_instants(experiment: Experiment, index: int, *times: float | None) -> None:
+    for name, time in zip(_TIMES, times, strict=True):
+        setattr(experiment.trials[index], name, time and datetime.fromtimestamp(time))
+
+
+def keep_weights(experiment: Experiment) -> bool:
+    """Give weighted constraints the one class whose weights Ax's database stores.
+
+    Returns:
+        Whether any had another class.
+    """
+    config = experiment.optimization_config
+    weighted = [
+        constraint
+        for constraint in (config.outcome_constraints if config else ())
+        if type(constraint) is OutcomeConstraint and len(constraint.metric_names) > 1
+    ]
+    for constraint in weighted:
+        constraint.__class__ = ScalarizedOutcomeConstraint
+    return bool(weighted)
+
+
+def caller(function: Callable[..., Any]) -> dict[str, Any] | None:
+    """The variables of the call to a function of Ax that we are inside, if we are.
+
+    Ax tells a generator neither how many trials are wanted, nor who is asking.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code is function.__code__:
+            return frame.f_locals
+    return None
 
 
 def save(client: Client, *trials: BaseTrial) -> None:

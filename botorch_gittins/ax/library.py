@@ -15,7 +15,6 @@ from typing import Any
 from ax.core.experiment import Experiment
 
 from botorch_gittins.ax.hooks import properties
-from botorch_gittins.ax.space import backfill_values
 from botorch_gittins.ax.trials import MARK
 from botorch_gittins.optimiser.history import Reading, Status, Trial
 from botorch_gittins.space.parameters import Choice
@@ -34,7 +33,7 @@ def read_library(
     experiment: Experiment, space: Space, trials: Sequence[Trial]
 ) -> tuple[Space, list[list[Trial]]]:
     """`space` with all that is known of its options, and the related trials."""
-    stored, backfill = library(experiment), backfill_values(experiment)
+    stored, backfill = library(experiment), experiment.search_space.backfill_values()
     related = [
         [
             Trial(backfill | point, Status.COMPLETED, _readings(results))

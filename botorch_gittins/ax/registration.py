@@ -13,6 +13,7 @@ from ax.adapter.registry import (
     GeneratorSetup,
 )
 from ax.adapter.transforms.base import Transform
+from ax.core.experiment import Experiment
 from ax.storage.botorch_modular_registry import register_acquisition_function
 from ax.storage.json_store.encoders import pausing_criterion_to_dict
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
@@ -28,6 +29,7 @@ from botorch_gittins.ax.adapter import GittinsAdapter, PandoraAdapter
 from botorch_gittins.ax.arms_left import UntriedArms
 from botorch_gittins.ax.bandit import BanditAdapter, BanditGenerator
 from botorch_gittins.ax.generator import IndexGenerator
+from botorch_gittins.ax.storage import ExperimentReader, write_experiment
 
 
 class IndexGenerators(GeneratorRegistryBase):
@@ -52,6 +54,8 @@ DEPRECATED_TRANSFORMS.update(
         ["NumberCategories", "RelaxWideIntegers", "StandardizeOutcomes"], Transform
     )
 )
+CORE_ENCODER_REGISTRY[Experiment] = write_experiment
+CORE_DECODER_REGISTRY["Experiment"] = ExperimentReader
 register_acquisition_function(GittinsAcquisition)
 
 

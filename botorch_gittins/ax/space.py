@@ -6,15 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ax.core import parameter as ax
-from ax.core.experiment import Experiment
 from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UnsupportedError
 
-from botorch_gittins.ax.hooks import properties
 from botorch_gittins.space.parameters import Choice, Parameter, Range
 from botorch_gittins.space.space import Branch, LinearConstraint, Point, Space
-
-_BACKFILL = "botorch_gittins_backfill"
 
 
 def _parameter(p: ax.Parameter) -> Parameter:
@@ -63,17 +59,6 @@ def read_space(space: SearchSpace) -> Space:
         list(_branches(space)),
         {n: p.default_value for n, p in space.parameters.items() if p.is_disabled},
     )
-
-
-def backfill_values(experiment: Experiment) -> dict[str, Any]:
-    """What earlier trials had for the parameters that were added since.
-
-    Ax's JSON leaves these out, so a copy is kept among the experiment's properties.
-    """
-    stored = properties(experiment)
-    if values := stored.get(_BACKFILL, {}) | experiment.search_space.backfill_values():
-        stored[_BACKFILL] = values
-    return values
 
 
 def arm_parameters(space: SearchSpace, point: Point) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import client_parts, save
 from botorch_gittins.ax.library import library, read_library, shelve
 from botorch_gittins.ax.sheets import Sheet, is_blank, plain
-from botorch_gittins.ax.space import arm_parameters, backfill_values, read_space
+from botorch_gittins.ax.space import arm_parameters, read_space
 from botorch_gittins.ax.trials import MARK, read_trials
 from botorch_gittins.space.parameters import Choice
 
@@ -41,7 +41,7 @@ def _read_runs(
     defaults = {
         name: p.value(p.low) for name, p in space.parameters.items() if p.count == 1
     }
-    defaults |= {**space.fixed, **backfill_values(experiment)}
+    defaults |= {**space.fixed, **experiment.search_space.backfill_values()}
     optional = {name for branch in space.branches for name in branch.children}
     sheet.require(
         name for name in space.parameters if name not in {*defaults, *optional}

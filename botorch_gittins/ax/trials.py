@@ -15,12 +15,11 @@ from ax.core.trial_status import TrialStatus
 
 from botorch_gittins.ax.hooks import generator_key
 from botorch_gittins.ax.readings import read_data
-from botorch_gittins.ax.space import backfill_values
 from botorch_gittins.optimiser.history import Status, Trial
 
 # The entry of a generator run's metadata that holds our notes.
 MARK = "botorch_gittins"
-_KEYS = ("Gittins", "Pandora", "GittinsBandit")
+GENERATOR_KEYS = ("Gittins", "Pandora", "GittinsBandit")
 _STATUSES = {
     TrialStatus.COMPLETED: Status.COMPLETED,
     TrialStatus.EARLY_STOPPED: Status.STOPPED,
@@ -42,7 +41,7 @@ def _note(run: GeneratorRun) -> dict[str, Any] | None:
     ):
         if holder and MARK in holder:
             return holder[MARK]
-    return {} if generator_key(run) in _KEYS else None
+    return {} if generator_key(run) in GENERATOR_KEYS else None
 
 
 def latest_note(experiment: Experiment) -> dict[str, Any]:
@@ -83,7 +82,7 @@ def read_trials(
         {i for i, status in statuses.items() if status == Status.RUNNING},
         cost,
     )
-    backfill, history = backfill_values(experiment), []
+    backfill, history = experiment.search_space.backfill_values(), []
     for index, trial in trials:
         times = [
             math.nan if time is None else time.timestamp()

@@ -111,10 +111,10 @@ def from_dict(data: Mapping[str, Any]) -> Any:
             f"`data` is not a saved belief; got {reprlib.repr(data)}. Pass what "
             "`to_dict` returned."
         )
-    if data["format_version"] not in range(1, FORMAT_VERSION + 1):
+    if data["format_version"] not in (1, FORMAT_VERSION):
         raise ValueError(
             f"`format_version` is {data['format_version']!r}, and this release reads "
-            f"1 to {FORMAT_VERSION}. Upgrade botorch_gittins."
+            f"1 and {FORMAT_VERSION}. Upgrade botorch_gittins."
         )
     kinds = ["correlated", "contextual", *FamilyBelief.kinds]
     if data.get("kind") not in kinds:
@@ -201,8 +201,7 @@ def _from_ledger(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
         saved = Cells(*_array("periods", cells, rows, len(where)).numpy())
         periods[label] = Period(where.long().numpy(), saved, bool(is_final))
     ledger = Ledger(Cells(*_array("loose", data["loose"], rows, arms).numpy()), periods)
-    # Format 2 has no filters, so its loose pulls count as one stretch.
-    if data.get("filters"):
+    if data["filters"]:
         shapes = zip(data["filters"], (arms, arms, 3), strict=True)
         filters = Filters(
             *(_array("filters", x, len(RATES), n).numpy() for x, n in shapes)

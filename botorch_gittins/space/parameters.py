@@ -180,11 +180,11 @@ class Choice:
         former = [
             v for v in dict.fromkeys(values) if v is not None and v not in self._numbers
         ]
-        if self.ordered or not former:
+        # Ax calls any two options ordered.
+        if self._numeric or (self.ordered and len(self.values) > 2) or not former:
             return self
-        return replace(
-            self, values=(*self.values, *former), retired=self.retired.union(former)
-        )
+        values, retired = (*self.values, *former), self.retired.union(former)
+        return replace(self, values=values, ordered=False, retired=retired)
 
 
 Parameter = Range | Choice

@@ -1,9 +1,12 @@
+import json
 import logging
+import os
 
 import numpy as np
 import pytest
 from ax.api.client import Client
-from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
+from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig, StorageConfig
+from ax.storage.sqa_store import db
 from ax.utils.common.logger import set_ax_logger_levels
 
 set_ax_logger_levels(logging.WARNING)
@@ -16,7 +19,8 @@ class Lab:
         self, strategy, parameters=None, objective="y", *, limits=None, **space
     ):
         """`parameters` maps names to bounds, as a tuple, or to choices, as a list."""
-        self.client = Client(storage_config=space.pop("storage", None))
+        self.storage = space.pop("storage", None)
+        self.client = Client(storage_config=self.storage)
         configs = [
             self._config(*item) for item in (parameters or {"x": (0.0, 1.0)}).items()
         ]
@@ -64,6 +68,14 @@ class Lab:
             function, [{"x": float(x)} for x in np.linspace(0.05, 0.95, count)]
         )
 
+    def reloads(self):
+        """The client as it opens from JSON and, if it has one, from its database."""
+        snapshot = json.loads(json.dumps(self.client._to_json_snapshot()))
+        clients = [Client._from_json_snapshot(snapshot)]
+        if self.storage:
+            clients.append(Client.load_from_database("lab", self.storage))
+        return clients
+
     def note(self, index):
         run = self.experiment.trials[index].generator_runs[0]
         return run.gen_metadata["botorch_gittins"]["pulls"][0]
@@ -72,3 +84,13 @@ class Lab:
 @pytest.fixture
 def lab():
     return Lab
+
+
+@pytest.fixture
+def storage(tmp_path):
+    """An empty database: SQLite, or the server that `make test-databases` started."""
+    url = os.environ.get("TEST_DATABASE_URL", f"sqlite:///{tmp_path}/ax.db")
+    db.init_engine_and_session_factory(url=url, force_init=True)
+    db.Base.metadata.drop_all(db.get_engine())
+    db.create_all_tables(db.get_engine())
+    return StorageConfig(url=url)

@@ -193,11 +193,8 @@ def test_an_added_parameter_keeps_the_history_through_a_json_file(lab, tmp_path)
     run.run(result, 5)
     extra = RangeParameter("extra", ParameterType.INT, 0, 2, backfill_value=1)
     run.experiment.add_parameters_to_search_space([extra])
+    run.experiment.disable_parameters_in_search_space({"c": "b"})
     run.client.save_to_json_file(path := str(tmp_path / "ax.json"))
-    with pytest.warns(UserWarning, match=r"no value of \['extra'\]"):
-        Client.load_from_json_file(path).get_next_trials(1)
-    run.ask()
-    run.client.save_to_json_file(path)
     loaded = Client.load_from_json_file(path)
     assert loaded.get_next_trials(2) == run.client.get_next_trials(2)
 

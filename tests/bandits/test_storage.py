@@ -64,14 +64,6 @@ def test_format_3_still_opens():
     assert [contextual.at({"age": 30, "plan": x}).recommend() for x in "pq"] == ["a", 7]
 
 
-def test_format_2_still_opens():
-    belief = bandits.load(DATA / "belief_revenue_v2.json")
-    assert (belief.arms, belief.retired) == (("control", "größer", 7), {7})
-    assert belief.totals.tolist() == [2300, 3100, 400]
-    belief.revise("control", 1000, pulls=1000, batch="Tuesday", noise_variance=200)
-    assert belief.totals.tolist() == [2400, 3100, 400]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_another_tool_opens(encoding, tmp_path):
     original = DATA / "belief_correlated_v1.json"
