@@ -20,22 +20,22 @@ from benchmarks.optimization.campaign import Campaign
 from benchmarks.optimization.ours import Loop
 from benchmarks.optimization.suite import DEVELOPMENT, available
 from benchmarks.runner import command_line, run_jobs
-from botorch_gittins.model.fitting import fit_posterior
-from botorch_gittins.model.prior import Prior
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.model.gp.prior import Prior
+from botorch_gittins.model.outliers.detection import fit_posterior
+from botorch_gittins.optimiser.rules import GittinsRule
 
 # The size of each setting's changes: added to it, or to its logarithm.
 ADDED = {
     "length_by_dim": 0.12,
     "scale_by_dim": 0.3,
     "scale_by_discrete": 0.4,
-    "doubt_by_dim": 0.4,
+    "inflation_by_dim": 0.4,
     "level": 0.25,
     "level_by_dim": 0.2,
     "level_by_count": 0.2,
     "level_by_discrete": 0.3,
-    "dome": 0.12,
-    "bend": 0.6,
+    "quadratic": 0.12,
+    "warping": 0.6,
 }
 SCALED = {
     "length": 0.2,
@@ -45,17 +45,17 @@ SCALED = {
     "common_spread": 0.3,
     "scale": 0.3,
     "scale_spread": 0.3,
-    "doubt": 0.5,
+    "inflation": 0.5,
     "crowding": 0.4,
     "noise": 0.7,
     "warped_noise": 0.7,
     "roughness": 0.8,
     "level_spread": 0.4,
-    "coarse_dome": 0.6,
-    "dome_spread": 0.4,
+    "coarse_quadratic": 0.6,
+    "quadratic_spread": 0.4,
     "tilt_spread": 0.6,
     "effect_spread": 0.5,
-    "bend_spread": 0.3,
+    "warping_spread": 0.3,
 }
 # Simple regret counts for this much beside cumulative regret, each over its mean.
 SIMPLE, RATE = 0.08, 10
@@ -72,7 +72,7 @@ def moved(steps: np.ndarray) -> dict[str, float]:
 
 def tuning_run(problem: str, seed: int, settings: str) -> dict[str, Any]:
     campaign, prior = Campaign(problem, seed), Prior(**json.loads(settings))
-    rule = Gittins(budget=campaign.problem.budget, seed=seed)
+    rule = GittinsRule(budget=campaign.problem.budget, seed=seed)
     return Loop(campaign, rule, fit=lambda _, data: fit_posterior(data, prior)).finish()
 
 

@@ -13,7 +13,7 @@ _LAZY = {
     "PandoraAcquisition": "acquisition.pandora",
     "StopDecision": "utils.decision",
     "bernoulli_index": "index.bernoulli_table",
-    "fit_gp": "model.gp",
+    "fit_gp": "model.botorch.default_gp",
     "optimize_index": "acquisition.search",
     "should_stop": "acquisition.stopping",
     "solve_bernoulli": "index.bernoulli",
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from botorch_gittins.index.bernoulli import solve_bernoulli
     from botorch_gittins.index.bernoulli_table import bernoulli_index
     from botorch_gittins.index.restless import whittle_index
-    from botorch_gittins.model.gp import fit_gp
+    from botorch_gittins.model.botorch.default_gp import fit_gp
     from botorch_gittins.utils.decision import StopDecision
 else:
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from benchmarks.tables import Row, write_results
 from botorch_gittins.bandits import Belief, BetaBelief, Estimate, batch_weights
-from botorch_gittins.bandits.policy import best
+from botorch_gittins.bandits.policies.base import best
 
 # From a batched belief, the batch's size and the horizon (`batch x 1`), to weights.
 Rule = Callable[[Belief, Tensor, Tensor, np.random.Generator], Tensor]

@@ -10,8 +10,8 @@ from benchmarks.optimization.campaign import Campaign
 from benchmarks.optimization.ours import Loop
 from benchmarks.runner import command_line, run_jobs
 from benchmarks.tables import Row, write_results
-from botorch_gittins.optimiser.history import Reading, Status, Trial
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.data.trial import Reading, Status, Trial
+from botorch_gittins.optimiser.rules import GittinsRule
 
 # Each problem, and the one on the same grid whose random trials it is given.
 PAIRS = {
@@ -56,7 +56,7 @@ def earlier_trials(problem: str, source: str, seed: int) -> list[Trial]:
 def transfer_run(problem: str, other: str, source: str, seed: int) -> Row:
     related = [] if source == "none" else [earlier_trials(other, source, seed)]
     campaign = Campaign(problem, seed)
-    loop = Loop(campaign, Gittins(budget=BUDGET, seed=seed), related=related)
+    loop = Loop(campaign, GittinsRule(budget=BUDGET, seed=seed), related=related)
     for _ in range(BUDGET):
         loop.run(1)
     return {"cumulative": campaign.summary(loop.recommended())["cumulative"]}

@@ -14,7 +14,7 @@ from benchmarks.optimization.rivals import UCB
 from benchmarks.optimization.statistics import paired
 from benchmarks.runner import command_line, run_jobs
 from benchmarks.tables import Row, write_results
-from botorch_gittins.optimiser.rules import Gittins, Rule
+from botorch_gittins.optimiser.rules import GittinsRule, Rule
 
 TRIALS, NOISE, DISCOUNT = 150, 0.05, 0.99
 CHANGES = ("slow drift", "jumps", "daily cycle", "none")
@@ -22,7 +22,7 @@ _WINDOWS, _BETAS = (12, 30, 75), (0.5, 2.0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steady(Gittins):
+class Steady(GittinsRule):
     """Our rule, on a model that does not look for change."""
 
     @property
@@ -49,7 +49,7 @@ def drift_run(
 ) -> Row:
     """UCB if there is a `beta`. Otherwise ours, or with a window of -1 `Steady`."""
     rng = np.random.default_rng(seed)
-    rule: Rule = (Steady if window < 0 else Gittins)(discount=DISCOUNT, seed=seed)
+    rule: Rule = (Steady if window < 0 else GittinsRule)(discount=DISCOUNT, seed=seed)
     service = Service(2, UCB(beta=beta, seed=seed) if beta else rule)
     turn = np.linalg.qr(rng.normal(size=(2, 2)))[0] * [4, 2.5]
     regret = 0.0

@@ -15,12 +15,12 @@ from benchmarks.optimization.statistics import paired
 from benchmarks.runner import command_line, run_jobs
 from benchmarks.tables import Row, write_results
 from botorch_gittins.model import cells
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.optimiser.rules import GittinsRule
 
 _DIM, _HISTORY, _NEXT = 6, 1500, 20
 
 
-def long_run(campaign: Campaign, count: int, rule: Gittins, seed: int) -> Service:
+def long_run(campaign: Campaign, count: int, rule: GittinsRule, seed: int) -> Service:
     """A history like a long run's: an evolution strategy's, which keeps some spread."""
     rng, service = np.random.default_rng(seed), Service(_DIM, rule)
     centre, spread = np.full(_DIM, 0.5), 0.3
@@ -42,7 +42,7 @@ def regret_run(exact: bool, seed: int) -> Row:
     """The regret of the next trials, with the history rounded or not."""
     campaign = Campaign("hartmann6", seed)
     service = long_run(
-        campaign, _HISTORY, Gittins(budget=2 * _HISTORY, seed=seed), seed
+        campaign, _HISTORY, GittinsRule(budget=2 * _HISTORY, seed=seed), seed
     )
     with patch.object(cells, "MOST_EXACT", 10**4 if exact else cells.MOST_EXACT):
         for _ in range(_NEXT):
@@ -52,7 +52,7 @@ def regret_run(exact: bool, seed: int) -> Row:
     return {"regret": campaign.summary(point)["cumulative"]}
 
 
-def cost(count: int, rule: Gittins) -> str:
+def cost(count: int, rule: GittinsRule) -> str:
     service, times = long_run(Campaign("hartmann6", 0), count, rule, 0), []
     for _ in range(2):
         start = time.perf_counter()
@@ -68,8 +68,8 @@ def cost(count: int, rule: Gittins) -> str:
 def main() -> None:
     arguments = command_line(__doc__, seeds=12).parse_args()
     rules = {
-        "With a budget": Gittins(budget=10**6),
-        "With a discount": Gittins(discount=0.999),
+        "With a budget": GittinsRule(budget=10**6),
+        "With a discount": GittinsRule(discount=0.999),
     }
     rows = [
         {

@@ -12,8 +12,8 @@ import pandas as pd
 from benchmarks.live.service import Service
 from benchmarks.runner import command_line, run_jobs
 from benchmarks.tables import Row, write_results
-from botorch_gittins.optimiser.goal import Goal, Limit
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.data.goal import Goal, Limit
+from botorch_gittins.optimiser.rules import GittinsRule
 
 TRIALS = 25
 
@@ -53,7 +53,7 @@ def safety_run(problem: str, seed: int) -> Row:
         np.random.default_rng(seed),
     )
     service, broken = (
-        Service(len(baseline), Gittins(budget=TRIALS + 1, seed=seed), goal),
+        Service(len(baseline), GittinsRule(budget=TRIALS + 1, seed=seed), goal),
         0,
     )
     for trial in range(TRIALS + 1):

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from botorch_gittins.optimiser.goal import Goal
-from botorch_gittins.optimiser.history import Reading, Status, Trial
+from botorch_gittins.data.goal import Goal
+from botorch_gittins.data.trial import Reading, Status, Trial
 from botorch_gittins.optimiser.optimiser import Optimiser
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.space.parameters import Range
@@ -32,4 +32,4 @@ class Service:
     def tell(self, x: np.ndarray, results: Mapping[str, float]) -> None:
         point = dict(zip(self._space.parameters, x.tolist(), strict=True))
         readings = {name: Reading(float(y)) for name, y in results.items()}
-        self.trials.append(Trial(point, Status.COMPLETED, readings, context=()))
+        self.trials.append(Trial(point, Status.COMPLETED, readings, suggested=True))

@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.optimization.campaign import Campaign
 from benchmarks.optimization.ours import Loop
 from benchmarks.optimization.rivals import LogEI
-from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.optimiser.pandora import PandoraRule
 
 PROBLEMS = {
     "development": ["gp2", "gp8", "branin", "dixon", "parkinsons", "lda", "svm"],
@@ -38,7 +38,9 @@ def cost_run(problem: str, method: str, price: float, seed: int) -> dict[str, An
     options: dict[str, Any] = {"cost_metric": "cost", "seed": seed}
     options.update({"price": price * campaign.sd} if price else {"cost_budget": BUDGET})
     ours = method == "Pandora"
-    rule = Pandora(**options) if ours else LogEI(**options, per_cost=method != "LogEI")
+    rule = (
+        PandoraRule(**options) if ours else LogEI(**options, per_cost=method != "LogEI")
+    )
     loop, spent, simple = Loop(campaign, rule, costs=True), [0.0], list[float]()
     while len(simple) < MOST_TRIALS and (price or spent[-1] < BUDGET):
         if price and ours and loop.optimiser.should_stop():

@@ -17,18 +17,18 @@ from benchmarks.optimization.rivals import UCB, LogEI, Thompson
 from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import client_parts
 from botorch_gittins.ax.space import read_space
-from botorch_gittins.optimiser.errors import NotEnoughDataError
-from botorch_gittins.optimiser.evidence import Fit
-from botorch_gittins.optimiser.history import Reading, Status, Trial
+from botorch_gittins.data.trial import Reading, Status, Trial
+from botorch_gittins.optimiser.models import Fitter
 from botorch_gittins.optimiser.optimiser import Optimiser
-from botorch_gittins.optimiser.pandora import Pandora
-from botorch_gittins.optimiser.rules import Gittins, Rule
+from botorch_gittins.optimiser.pandora import PandoraRule
+from botorch_gittins.optimiser.rules import GittinsRule, Rule
 from botorch_gittins.optuna import GittinsSampler
+from botorch_gittins.utils.errors import NotEnoughDataError
 
 BETAS = (0.25, 1, 2, 4)
 RULES: dict[str, Callable[..., Rule]] = {
-    "Gittins": Gittins,
-    "Pandora": Pandora,
+    "Gittins": GittinsRule,
+    "Pandora": PandoraRule,
     "LogEI": LogEI,
     "Thompson": Thompson,
     **{f"UCB {beta}": partial(UCB, beta=beta) for beta in BETAS},
@@ -43,7 +43,7 @@ class Loop:
         campaign: Campaign,
         rule: Rule,
         costs: bool = False,
-        fit: Fit | None = None,
+        fit: Fitter | None = None,
         related: Sequence[Sequence[Trial]] = (),
     ) -> None:
         experiment, _ = client_parts(client_for(campaign))
@@ -66,7 +66,7 @@ class Loop:
             readings = {name: Reading(y) for name, y in (results or {}).items()}
             if self._costs:
                 readings["cost"] = Reading(self.campaign.cost(point))
-            self.trials.append(Trial(point, status, readings, context=()))
+            self.trials.append(Trial(point, status, readings, suggested=True))
         self.optimiser = self._read(list(self.trials))
 
     def finish(self) -> dict[str, Any]:

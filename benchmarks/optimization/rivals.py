@@ -11,8 +11,8 @@ from torch import Tensor
 from botorch_gittins.acquisition.indices import log_gain
 from botorch_gittins.acquisition.outcomes import Index
 from botorch_gittins.index.warped import warp
-from botorch_gittins.model.belief import Belief
-from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.model.prediction import Prediction
+from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 
@@ -24,25 +24,27 @@ class UCB(Rule):
     beta: float
 
     def index(self, step: Step) -> Index:
-        def quantile(U: Tensor, belief: Belief) -> Tensor:
+        def quantile(U: Tensor, belief: Prediction) -> Tensor:
             z = belief.mean + (self.beta * belief.variance).sqrt()
-            return (belief.anchor + warp(z, belief.curvature) + belief.charge)[:, 0]
+            return (belief.anchor + warp(z, belief.curvature) + belief.outlier_loss)[
+                :, 0
+            ]
 
         return quantile
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogEI(Pandora):
+class LogEI(PandoraRule):
     """Expected improvement on the best posterior mean; per unit of cost if `per_cost`.
 
-    It has `Pandora`'s initial design, budget and rule for repeats.
+    It has `PandoraRule`'s initial design, budget and rule for repeats.
     """
 
     per_cost: bool = False
 
     def index(self, step: Step) -> Index:
-        cost = step.evidence.costs(self.cost_metric if self.per_cost else None).expected
-        best = step.outcomes.reward.at(step.unit(step.ranking[0][:1])).expected.item()
+        cost = step.models.costs(self.cost_metric if self.per_cost else None).expected
+        best = step.outcomes.reward.at(step.incumbent).expected.item()
         return lambda U, belief: log_gain(belief, best) - cost(U).log()
 
 
@@ -53,7 +55,7 @@ class Thompson(Rule):
     def index(self, step: Step) -> Index:
         assert step.space.grid is not None
         arms = step.unit(step.space.grid)
-        joint = step.evidence.reward.at(arms, arms)
+        joint = step.models.reward.at(arms, arms)
         mean, variance, _, cross, *_ = joint
         assert cross is not None
         root = psd_safe_cholesky(
@@ -62,7 +64,7 @@ class Thompson(Rule):
         draw = mean[:, 0] + root @ torch.from_numpy(step.rng().normal(size=len(arms)))
         draw = warp(draw, joint.curvature) + joint.expected - joint.ordinary[:, 0]
 
-        def drawn(U: Tensor, belief: Belief) -> Tensor:
+        def drawn(U: Tensor, belief: Prediction) -> Tensor:
             return (
                 draw if len(U) == len(arms) else draw[torch.cdist(U, arms).argmin(-1)]
             )

@@ -15,9 +15,9 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from botorch_gittins.acquisition.outcomes import Outcomes
-from botorch_gittins.model.belief import Belief
-from botorch_gittins.model.botorch_models import ModelReader, training_points
+from botorch_gittins.model.botorch.reader import ModelReader, training_points
 from botorch_gittins.model.posterior import Anticipated, WeightedSum
+from botorch_gittins.model.prediction import Prediction
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.utils.rows import unique_rows
 
@@ -131,7 +131,7 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         return X.flatten(1)[order[0]], best
 
     @abstractmethod
-    def index(self, X: Tensor, belief: Belief) -> Tensor:
+    def index(self, X: Tensor, belief: Prediction) -> Tensor:
         """The index at `... x d` points, given the belief there."""
 
     def forward(self, X: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from botorch_gittins.acquisition.base import IndexAcquisition, scalar
 from botorch_gittins.acquisition.indices import gittins
 from botorch_gittins.index.table import IndexTable, shipped_table
-from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.prediction import Prediction
 from botorch_gittins.utils.arguments import Numbers
 
 DEFAULT_DISCOUNT = 0.99
@@ -77,6 +77,6 @@ class GittinsAcquisition(IndexAcquisition):
         running = 0 if self.X_pending is None else len(self.X_pending)
         return max(1.0, self.horizon.item() - running)
 
-    def index(self, X: Tensor, belief: Belief) -> Tensor:
+    def index(self, X: Tensor, belief: Prediction) -> Tensor:
         discount = None if self.discount is None else self.discount.item()
         return gittins(belief, discount, self.trials_left, self.table)

@@ -1,4 +1,4 @@
-"""The indices of a `Belief`, in the user's units."""
+"""The indices of a `Prediction`, in the user's units."""
 
 from __future__ import annotations
 
@@ -20,15 +20,19 @@ from botorch_gittins.index.warped import (
     unwarp,
     warp,
 )
-from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.prediction import Prediction
 
 
-def _is_gaussian(belief: Belief) -> bool:
+def _is_gaussian(belief: Prediction) -> bool:
     return not belief.curvature and belief.mean.shape[-1] == 1
 
 
-def _toll(belief: Belief) -> Tensor | float:
-    return belief.toll.mean(-1) if isinstance(belief.toll, Tensor) else belief.toll
+def _spike_loss(belief: Prediction) -> Tensor | float:
+    return (
+        belief.spike_loss.mean(-1)
+        if isinstance(belief.spike_loss, Tensor)
+        else belief.spike_loss
+    )
 
 
 def _pooled(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,7 +44,7 @@ def _pooled(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def gittins(
-    belief: Belief,
+    belief: Prediction,
     discount: float | None,
     horizon: float | None,
     table: IndexTable | None = None,
@@ -63,14 +67,16 @@ def gittins(
     if belief.chance is not None:
         weight = weight * (1 - belief.chance)
     ordinary = Warped(mean, variance, belief.curvature)
-    reward = (ordinary.expected + belief.charge - belief.toll).mean(-1, keepdim=True)
+    reward = (ordinary.expected + belief.outlier_loss - belief.spike_loss).mean(
+        -1, keepdim=True
+    )
     root = gittins_root(
         ordinary, reward, weight, warp(centre + bonus, belief.curvature)
     )
-    return (belief.anchor + root + _toll(belief)).to(belief.mean)
+    return (belief.anchor + root + _spike_loss(belief)).to(belief.mean)
 
 
-def _revealed(belief: Belief) -> tuple[Tensor, Tensor]:
+def _revealed(belief: Prediction) -> tuple[Tensor, Tensor]:
     """The moments of the `z` whose warp is the expected outcome after one reading."""
     variance = revealed_variance(
         belief.variance.double(), belief.noise_variance.double()
@@ -78,8 +84,8 @@ def _revealed(belief: Belief) -> tuple[Tensor, Tensor]:
     return belief.mean + belief.curvature / 2 * (belief.variance - variance), variance
 
 
-def pandora(belief: Belief, price: Tensor) -> Tensor:
-    """Weitzman's index of what one reading reveals. A mishap only wastes its price."""
+def pandora(belief: Prediction, price: Tensor) -> Tensor:
+    """Weitzman's index of what one reading reveals. An outlier wastes its price."""
     mean, variance = _revealed(belief)
     k, cost = belief.curvature, price.double().unsqueeze(-1).expand_as(mean[..., :1])
     if belief.chance is not None:
@@ -92,21 +98,32 @@ def pandora(belief: Belief, price: Tensor) -> Tensor:
         ratio = cost.detach() / (total.sqrt() * (k * centre).exp()).clamp_min(1e-200)
         start = centre + total.sqrt() * ((0.05 / ratio).log1p().mul(1.9).sqrt() - ratio)
         index = pandora_root(Warped(mean, variance, k), cost, start.nan_to_num())
-    index = belief.anchor + index + _toll(belief)
+    index = belief.anchor + index + _spike_loss(belief)
     if belief.chance is not None:
         # Whatever the chance, the point is worth what it is expected to give.
         index = index.maximum(belief.expected - price)
     return index.to(belief.mean)
 
 
-def log_gain(belief: Belief, best: float) -> Tensor:
+def repeated_pandora(belief: Prediction, price: Tensor, most: float) -> Tensor:
+    """The best index of reading each of `n` points once, or up to `most` times.
+
+    Where one noisy reading says too little to be worth its price, several may be.
+    """
+    counts = [n for n in (1, 3, 9) if n == 1 or n <= most]
+    readings = torch.tensor(counts, device=price.device)[:, None]
+    noise = belief.noise_variance / readings[..., None]
+    return pandora(belief._replace(noise_variance=noise), price * readings).amax(0)
+
+
+def log_gain(belief: Prediction, best: float) -> Tensor:
     """The log of how far one reading is expected to lift the mean above `best`.
 
     On a warped scale it uses the warp's slope where the gain is likeliest to lie.
     """
     mean, variance = _revealed(belief)
     k, sigma = belief.curvature, variance.clamp_min(1e-200).sqrt()
-    level = unwarp(mean.new_tensor(best - belief.anchor) - belief.toll, k)
+    level = unwarp(mean.new_tensor(best - belief.anchor) - belief.spike_loss, k)
     gain = log_improvement(mean - level, sigma)
     if k:
         typical = gain - torch.special.log_ndtr((mean - level) / sigma)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from botorch_gittins.model.belief import Belief
 from botorch_gittins.model.posterior import Anticipated, Posterior
+from botorch_gittins.model.prediction import Prediction
 
 # Maps `... x d` points and the belief there to `...` values in the objective's units.
-Index = Callable[[Tensor, Belief], Tensor]
+Index = Callable[[Tensor, Prediction], Tensor]
 # A point is safe if each constraint holds this many standard deviations from its mean.
 SAFETY = 2.0
 # An unsafe point pays this many spreads of the index for each standard deviation that

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.base import IndexAcquisition, scalar
 from botorch_gittins.acquisition.indices import pandora
-from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.prediction import Prediction
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
 
@@ -86,5 +86,5 @@ class PandoraAcquisition(IndexAcquisition):
         # A free point gets a very large index rather than an infinite one.
         return price.reshape(X.shape[:-2]).clamp_min(torch.finfo(X.dtype).tiny ** 0.5)
 
-    def index(self, X: Tensor, belief: Belief) -> Tensor:
+    def index(self, X: Tensor, belief: Prediction) -> Tensor:
         return pandora(belief, self.price(X.unsqueeze(-2)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.acquisition.base import IndexAcquisition
-from botorch_gittins.model.botorch_models import training_points
+from botorch_gittins.model.botorch.reader import training_points
 from botorch_gittins.space.parameters import Range
 from botorch_gittins.space.search import maximise
 from botorch_gittins.space.space import LinearConstraint, Space

@@ -4,20 +4,31 @@ from __future__ import annotations
 
 from botorch_gittins.acquisition.pandora import PandoraAcquisition
 from botorch_gittins.acquisition.search import optimize_index
-from botorch_gittins.model.botorch_models import training_points
+from botorch_gittins.model.botorch.reader import training_points
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.utils.decision import StopDecision
 
+# The default model is kept wide so that it explores, and promises about this many times
+# the gain that follows. A price is raised to match.
+OPTIMISM = 2.5
+# Readings that span this many trials' prices have shown the objective's scale.
+_SCALE_SEEN = 5
 
-def trusted_after(dim: int, varied: bool) -> int:
+
+def points_needed(dim: int, spread: float) -> int:
     """The number of distinct points below which a fitted model may not stop a run.
 
-    Until readings have `varied` the model has no scale, so it must wait longer.
+    Args:
+        dim: The number of parameters.
+        spread: The range of the readings, in trials' prices. Until they have varied,
+            the model has no scale, so it must wait longer.
     """
-    return (dim + 5) * (1 if varied else 5)
+    if spread > _SCALE_SEEN:
+        return 5
+    return (dim + 5) * (1 if spread > 0 else 5)
 
 
-def decide(margin: float, tried: int, needed: int) -> StopDecision:
+def decide(margin: float, tried: int, needed: float) -> StopDecision:
     """Stop if no index beats the incumbent and the model has seen enough."""
     if margin > 0:
         return StopDecision(
@@ -64,7 +75,7 @@ def should_stop(
         getattr(part, "train_targets", None) for part in acq_function.model.modules()
     )
     varied = any((y != y[..., :1]).any() for y in parts if y is not None)
-    needed = trusted_after(tried.shape[-1], varied)
+    needed = points_needed(tried.shape[-1], varied)
 
     if bounds is not None:
         best = optimize_index(acq_function, bounds)[1]

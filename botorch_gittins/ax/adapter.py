@@ -31,16 +31,17 @@ from botorch_gittins.ax.base import (
     observation_data,
     refuse,
 )
-from botorch_gittins.ax.generator import IndexGenerator
-from botorch_gittins.ax.goal import read_goal, reported_sign
+from botorch_gittins.ax.generator import FittedGenerator, IndexGenerator
+from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.library import read_library
+from botorch_gittins.ax.own_model import OwnModel
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.optimiser.batch import Plate
-from botorch_gittins.optimiser.errors import NotEnoughDataError
 from botorch_gittins.optimiser.optimiser import Optimiser
-from botorch_gittins.optimiser.pandora import Pandora
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.optimiser.pandora import PandoraRule
+from botorch_gittins.optimiser.rules import GittinsRule
 from botorch_gittins.space.space import Point
+from botorch_gittins.utils.errors import NotEnoughDataError
 
 
 class IndexAdapter(StrategyAdapter, TorchAdapter):
@@ -52,7 +53,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
     def read(self, experiment: Experiment, data: Data | None) -> None:
         super().read(experiment, data)
         self.optimiser = self._optimiser(experiment.search_space, None)
-        self.generator.evidence = self.optimiser.evidence
+        self.generator = FittedGenerator(self.generator, self.optimiser)
         history = self.optimiser.history
         lost = zip(history.space.parameters, np.isnan(history.X).T, strict=True)
         if names := [
@@ -65,7 +66,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
                 "used. Give a parameter that is added later a `backfill_value`.",
                 stacklevel=2,
             )
-        self.outcomes = self.optimiser.evidence.metrics
+        self.outcomes = self.optimiser.history.metrics
         self.parameters = self.optimiser.history.space.input_names
 
     def _optimiser(
@@ -73,7 +74,8 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
     ) -> Optimiser:
         goal = read_goal(self.experiment, self.trials, config) if config else self.goal
         numeric, related = read_library(self.experiment, read_space(space), self.trials)
-        fit = self.generator.own_fit(numeric.input_names)
+        spec = self.generator.surrogate_spec
+        fit = OwnModel(spec, numeric.input_names) if spec else None
         return Optimiser(
             numeric, self.trials, goal, self.options, fit, related, time.time()
         )
@@ -91,10 +93,10 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         plate = request.plate or Plate(to_follow=to_follow)
         suggestions = optimiser.suggest(n, request.context, request.planned, plate)
         counts = Counter(tuple(point.items()) for point, _ in suggestions)
-        points, goal = [dict(items) for items in counts], optimiser.evidence.goal
+        points, goal = [dict(items) for items in counts], optimiser.history.goal
         figures = [
             {
-                name: reported_sign(goal) * x if name in ("mean", "bonus") else x
+                name: goal.reported_sign * x if name in ("mean", "bonus") else x
                 for name, x in suggestion.figures.items()
             }
             for suggestion in suggestions
@@ -167,8 +169,8 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
 
 
 class GittinsAdapter(IndexAdapter):
-    options_class = Gittins
+    options_class = GittinsRule
 
 
 class PandoraAdapter(IndexAdapter):
-    options_class = Pandora
+    options_class = PandoraRule

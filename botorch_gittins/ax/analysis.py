@@ -16,7 +16,7 @@ from ax.analysis.plotly.plotly_analysis import (
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_gittins.ax.goal import read_goal, reported_sign
+from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.registration import IndexGenerators
 from botorch_gittins.ax.trials import MARK, read_trials
 
@@ -51,7 +51,7 @@ class _TrialPlot(Analysis):
     ) -> PlotlyAnalysisCard:
         if experiment is None:
             raise ValueError("`experiment` is None; use `client.compute_analyses`.")
-        sign, table = reported_sign(read_goal(experiment)), self.table(experiment)
+        sign, table = read_goal(experiment).reported_sign, self.table(experiment)
         assert experiment.optimization_config is not None
         label = experiment.optimization_config.objective.expression
         label = label.removeprefix("-") if sign < 0 else label
@@ -77,7 +77,7 @@ class CumulativeRewardPlot(_TrialPlot):
     def table(self, experiment: Experiment) -> pd.DataFrame:
         goal = read_goal(experiment)
         rows = [
-            (trial.number, reported_sign(goal) * trial.pulls * reward.mean)
+            (trial.number, goal.reported_sign * trial.pulls * reward.mean)
             for trial in read_trials(experiment)
             if (reward := goal.reward(trial))
         ]

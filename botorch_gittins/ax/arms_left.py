@@ -12,7 +12,7 @@ from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.ax.trials import read_trials
 from botorch_gittins.optimiser.optimiser import Optimiser
-from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.optimiser.pandora import PandoraRule
 
 
 class UntriedArms(TrialCountPausingCriterion):
@@ -30,7 +30,7 @@ class UntriedArms(TrialCountPausingCriterion):
         space, trials = read_space(experiment.search_space), read_trials(experiment)
         space, _ = read_library(experiment, space, trials)
         goal = read_goal(experiment, trials)
-        left = Optimiser(space, trials, goal, Pandora(**self.options)).arms_left()
+        left = Optimiser(space, trials, goal, PandoraRule(**self.options)).arms_left()
         # With none left, asking is allowed, so that the strategy can say why not.
         return left or -1
 

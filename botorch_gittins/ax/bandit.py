@@ -6,22 +6,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from ax.core.data import Data
 from ax.core.observation import ObservationData, ObservationFeatures
-from ax.exceptions.core import DataRequiredError, UnsupportedError
+from ax.exceptions.core import UnsupportedError
 from ax.generators.base import Generator
 
-from botorch_gittins.ax.abtest import ABTest
 from botorch_gittins.ax.base import Batch, Request, StrategyAdapter, observation_data
-from botorch_gittins.ax.beliefs import objective_belief, read_results
 from botorch_gittins.ax.library import library
-from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.ax.trials import read_trials
-from botorch_gittins.bandits import Gittins, batch_weights
-from botorch_gittins.optimiser.history import History, Status
+from botorch_gittins.bandits.abtest.beliefs import objective_belief, read_results
+from botorch_gittins.bandits.abtest.experiment import ABTest
+from botorch_gittins.bandits.abtest.options import BanditOptions
+from botorch_gittins.bandits.abtest.split import split
+from botorch_gittins.data.history import History
+from botorch_gittins.data.trial import Status
 from botorch_gittins.space.space import Point
+from botorch_gittins.utils.errors import NotEnoughDataError
 
 
 class BanditGenerator(Generator):
@@ -69,61 +70,18 @@ class BanditAdapter(StrategyAdapter):
         return self.test(Request(context or history.context))
 
     def batch(self, n: int, request: Request) -> Batch:
-        test, options = self.test(request), self.options
-        options.check_room(test.trials)
-        belief, horizon = test.belief, options.horizon(test.spent)
-        rng = np.random.default_rng([options.seed, sum(t.pulls for t in test.trials)])
-        if horizon is None:
-            policy = Gittins(
-                discount=min(options.discount ** (1 / test.samples), 1 - 1e-9)
-            )
-        else:
-            policy = Gittins(
-                horizon=belief.clock.item() + min(test.samples * horizon, 1e9)
-            )
-        among = test.allowed(request.among)
-        floor = dict.fromkeys(among, options.floor or 0.0)
-        floor[test.control] = max(options.floor or 0.0, options.control_floor or 0.0)
-        if n == 1:
-            arm, chance = policy.assign(belief, seed=rng, among=among, floor=floor)
-            counts = np.bincount([arm], minlength=len(belief.arms))
-            shares = chance * counts
-        else:
-            future: Any = {"discount": policy.discount, "horizon": policy.horizon}
-            weights = batch_weights(
-                belief, test.samples * n, among=among, floor=floor, **future
-            )
-            # Systematic rounding keeps both the total and each arm's expected share.
-            edges = weights.cumsum(0).numpy() / weights.cumsum(0)[-1].item()
-            counts = np.diff(
-                np.floor(edges * n + rng.uniform(1e-9, 1 - 1e-9)), prepend=0
-            ).astype(int)
-            shares = counts / n
-        ahead, chosen = belief.anticipate(belief.pending), counts.nonzero()[0].tolist()
-        means, bonuses = (
-            test.reported(ahead.mean.numpy()),
-            test.sign * (policy.scores(ahead) - ahead.mean),
-        )
-        figures = [
-            {
-                "horizon": horizon,
-                "mean": means[i].item(),
-                "bonus": bonuses[i].item(),
-                "probability": shares[i].item(),
-            }
-            for i in chosen
-        ]
+        test = self.test(request)
+        points, pulls, figures = zip(*split(test, n, request.among), strict=True)
         extras = {}
         if len(self.goal.objective) == 1:
             # There is no best arm while all that were tried are retired or unsafe.
-            with suppress(DataRequiredError):
+            with suppress(NotEnoughDataError):
                 best, (metric,) = test.best(), self.goal.objective
+                mean = {metric: test.reported(test.belief.mean[best].item())}
                 variance = {metric: {metric: test.variance[best].item()}}
-                prediction = {metric: means[best].item()}, variance
-                extras["best_arm_predictions"] = self.arm(test.point(best)), prediction
-        return Batch(
-            [test.point(i) for i in chosen], counts[chosen].tolist(), figures, extras
-        )
+                arm = self.arm(test.point(best))
+                extras["best_arm_predictions"] = arm, (mean, variance)
+        return Batch(points, pulls, figures, extras)
 
     def check_results(self, data: Data) -> None:
         """Raise if no belief could be made of `data`."""

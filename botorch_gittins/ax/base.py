@@ -31,16 +31,17 @@ from botorch_gittins.ax.hooks import ReadingAdapter, caller, keep_weights, save
 from botorch_gittins.ax.readings import warn_of_rounding
 from botorch_gittins.ax.space import arm_parameters
 from botorch_gittins.ax.trials import MARK, latest_note, read_trials
+from botorch_gittins.data.options import Options
+from botorch_gittins.data.trial import Trial
 from botorch_gittins.optimiser.batch import Plate
-from botorch_gittins.optimiser.errors import (
+from botorch_gittins.space.space import Point
+from botorch_gittins.utils.arguments import to_count
+from botorch_gittins.utils.errors import (
     ExhaustedError,
     InputError,
     NotEnoughDataError,
+    NotSupportedError,
 )
-from botorch_gittins.optimiser.history import Trial
-from botorch_gittins.optimiser.options import Options
-from botorch_gittins.space.space import Point
-from botorch_gittins.utils.arguments import to_count
 
 Pending = Mapping[str, Sequence[ObservationFeatures]]
 
@@ -52,6 +53,8 @@ def ax_errors() -> Iterator[None]:
         yield
     except InputError as error:
         raise UserInputError(str(error)) from None
+    except NotSupportedError as error:
+        raise UnsupportedError(str(error)) from None
     except NotEnoughDataError as error:
         raise DataRequiredError(str(error)) from None
     except ExhaustedError as error:
@@ -147,7 +150,7 @@ class StrategyAdapter(ReadingAdapter):
         given = self._given[len(self._given) - len(points) :]
         if [point for point, _ in given] != points:
             given = [(point, 1) for point in points]
-        planned = [Trial(point, pulls=pulls, context=()) for point, pulls in given]
+        planned = [Trial(point, pulls=pulls, suggested=True) for point, pulls in given]
         return Request(
             None if fixed is None else fixed.parameters, planned, search_space, config
         )

@@ -16,7 +16,7 @@ from botorch_gittins.ax.base import ax_errors
 from botorch_gittins.ax.hooks import client_parts, keep_weights, save
 from botorch_gittins.ax.registration import IndexGenerators
 from botorch_gittins.ax.space import arm_parameters
-from botorch_gittins.optimiser.pandora import Pandora
+from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.utils.decision import StopDecision
 
 
@@ -96,7 +96,7 @@ class PandoraStoppingStrategy(BaseGlobalStoppingStrategy):
         noise_variance: float | None = None,
     ) -> None:
         super().__init__(min_trials=1)
-        self.options = Pandora(
+        self.options = PandoraRule(
             price=price, cost_metric=cost_metric, noise_variance=noise_variance, seed=0
         ).saved()
 

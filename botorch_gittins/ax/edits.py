@@ -20,7 +20,7 @@ from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax.hooks import client_parts, save
-from botorch_gittins.ax.library import library, shelve
+from botorch_gittins.ax.library import library, update_library
 from botorch_gittins.ax.sheets import Sheet, plain
 from botorch_gittins.bandits.arguments import to_list
 from botorch_gittins.space.space import MAX_CANDIDATES
@@ -124,7 +124,7 @@ def set_choices(
             for k, x in stored.get(parameter, [])
             if x.keys() == sheet.columns.keys()
         }
-        shelve(
+        update_library(
             experiment,
             descriptors=stored | {parameter: [*map(list, (kept | rows).items())]},
         )
@@ -177,5 +177,5 @@ def set_candidates(client: Client, table: pd.DataFrame | None) -> None:
         candidates = dict(
             zip(sheet.columns, map(list, zip(*rows, strict=True)), strict=True)
         )
-    shelve(experiment, candidates=candidates)
+    update_library(experiment, candidates=candidates)
     save(client)

@@ -7,23 +7,16 @@ from typing import Any
 from ax.core.search_space import SearchSpaceDigest
 from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
 from ax.generators.torch.botorch_modular.surrogate import Surrogate, SurrogateSpec
-from botorch.models import ModelListGP
+from botorch.models import ModelList
 
 from botorch_gittins.ax.hooks import surrogate_of
-from botorch_gittins.ax.own_model import OwnModel, digest
-from botorch_gittins.model.gp import fit_gp
-from botorch_gittins.optimiser.evidence import Evidence
+from botorch_gittins.ax.own_model import OwnPosterior, digest
+from botorch_gittins.model.botorch.marginals import MarginalModel
+from botorch_gittins.optimiser.optimiser import Optimiser
 
 
 class IndexGenerator(BoTorchGenerator):
-    """Ax's analyses read the model here. It takes unit coordinates.
-
-    Args:
-        options: The strategy's options.
-        surrogate_spec: The user's own model, if any.
-    """
-
-    evidence: Evidence
+    """Holds a strategy's options, and the user's own model if any."""
 
     def __init__(
         self, options: dict[str, Any], surrogate_spec: SurrogateSpec | None = None
@@ -32,33 +25,29 @@ class IndexGenerator(BoTorchGenerator):
         super().__init__(surrogate_spec=surrogate_spec, refit_on_cv=True)
         self.options = options
 
-    def own_fit(self, names: list[str]) -> OwnModel | None:
-        return OwnModel(self.surrogate_spec, names) if self.surrogate_spec else None
+
+class FittedGenerator(IndexGenerator):
+    """Shows Ax's analyses the models that decide. They take unit coordinates."""
+
+    def __init__(self, generator: IndexGenerator, optimiser: Optimiser) -> None:
+        super().__init__(generator.options, generator.surrogate_spec)
+        self._history, self._models = optimiser.history, optimiser.models
 
     @property
     def can_predict(self) -> bool:
-        return bool(self.evidence.metrics)
+        return bool(self._history.metrics)
 
     @property
     def search_space_digest(self) -> SearchSpaceDigest:
-        return digest(self.evidence.history.space.input_names, self.evidence.encoding)
+        return digest(self._history.space.input_names, self._models.encoding)
 
     @property
     def surrogate(self) -> Surrogate:
-        history, models = self.evidence.history, list[Any]()
-        own = self.own_fit(history.space.input_names)
-        for metric in self.evidence.metrics:
-            data = self.evidence.observations(metric)
-            models.append(
-                own.model(metric, data)
-                if own
-                else fit_gp(
-                    *data[:3],
-                    bounds=list(zip(*self.search_space_digest.bounds, strict=True)),
-                    levels=data.encoding.levels,
-                    categories=data.encoding.categories,
-                    maximize=data.direction > 0 if data.direction else None,
-                )
-            )
-        model = models[0] if len(models) == 1 else ModelListGP(*models)
-        return surrogate_of(model, self.evidence.metrics)
+        metrics = self._history.metrics
+        models = [
+            p.model if isinstance(p, OwnPosterior) else MarginalModel(p)
+            for p in map(self._models.posterior, metrics)
+        ]
+        return surrogate_of(
+            models[0] if len(models) == 1 else ModelList(*models), metrics
+        )

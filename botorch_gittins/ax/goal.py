@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from ax.core.experiment import Experiment
 from ax.core.optimization_config import OptimizationConfig
@@ -11,8 +12,8 @@ from ax.core.types import ComparisonOp
 from ax.exceptions.core import UnsupportedError
 from ax.utils.common.sympy import parse_objective_expression
 
-from botorch_gittins.optimiser.goal import Goal, Limit
-from botorch_gittins.optimiser.history import Trial
+from botorch_gittins.data.goal import Goal, Limit
+from botorch_gittins.data.trial import Trial
 
 
 @cache
@@ -20,8 +21,8 @@ def _is_linear(expression: str, *metrics: str) -> bool:
     """Ax itself reads `-(y - 5)**2` as `-y`."""
     if expression.removeprefix("-") in metrics:
         return True
-    terms = parse_objective_expression(expression).as_coefficients_dict()
-    return all(term.is_symbol for term in terms)
+    parsed: Any = parse_objective_expression(expression)
+    return all(term.is_symbol for term in parsed.as_coefficients_dict())
 
 
 def read_goal(
@@ -59,8 +60,3 @@ def read_goal(
         point = {**experiment.search_space.backfill_values(), **arm.parameters}
         baseline = [i for i, trial in enumerate(trials) if trial.point == point]
     return Goal({metric: float(weight) for metric, weight in weights}, limits, baseline)
-
-
-def reported_sign(goal: Goal) -> float:
-    """-1 for an objective like `"-loss"`, which is reported as the loss; else 1."""
-    return -1.0 if list(goal.objective.values()) == [-1] else 1.0

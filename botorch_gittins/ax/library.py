@@ -16,7 +16,7 @@ from ax.core.experiment import Experiment
 
 from botorch_gittins.ax.hooks import properties
 from botorch_gittins.ax.trials import MARK
-from botorch_gittins.optimiser.history import Reading, Status, Trial
+from botorch_gittins.data.trial import Reading, Status, Trial
 from botorch_gittins.space.parameters import Choice
 from botorch_gittins.space.space import Space
 
@@ -25,7 +25,7 @@ def library(experiment: Experiment) -> dict[str, Any]:
     return {k: v for k, v in properties(experiment).get(MARK, {}).items() if v}
 
 
-def shelve(experiment: Experiment, **entries: Any) -> None:
+def update_library(experiment: Experiment, **entries: Any) -> None:
     properties(experiment)[MARK] = library(experiment) | entries
 
 

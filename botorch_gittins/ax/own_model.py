@@ -13,7 +13,7 @@ from botorch.models.model import Model
 from botorch.utils.datasets import SupervisedDataset
 
 from botorch_gittins.ax.hooks import prepend_input_transform
-from botorch_gittins.model.botorch_models import ModelReader
+from botorch_gittins.model.botorch.reader import ModelReader
 from botorch_gittins.model.encoding import EncodeInputs, Encoding
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior, WeightedSum
@@ -35,6 +35,14 @@ def _units(y: np.ndarray) -> tuple[float, float]:
     return y.mean(), y.std(ddof=1) if np.ptp(y) else 1.0
 
 
+class OwnPosterior(WeightedSum):
+    """`model`, which is of the standardised readings, in the user's units."""
+
+    def __init__(self, model: Model, centre: float, scale: float) -> None:
+        super().__init__([(scale, ModelReader(model, None).posterior())], centre)
+        self.model = model
+
+
 @dataclass(frozen=True)
 class OwnModel:
     """One model a metric. If it has no notion of categories, it sees them one-hot."""
@@ -43,9 +51,7 @@ class OwnModel:
     names: list[str]
 
     def __call__(self, metric: str, data: Observations) -> Posterior:
-        centre, scale = _units(data.y)
-        posterior = ModelReader(self.model(metric, data), None).posterior()
-        return WeightedSum([(scale, posterior)], centre)
+        return OwnPosterior(self.model(metric, data), *_units(data.y))
 
     @torch.inference_mode(False)
     @torch.enable_grad()

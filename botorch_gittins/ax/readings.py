@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence, Set
 
 from ax.core.data import MAP_KEY, Data
 
-from botorch_gittins.optimiser.curves import gain_after
-from botorch_gittins.optimiser.history import Reading, Trial
+from botorch_gittins.data.curves import gains_after
+from botorch_gittins.data.trial import Reading, Trial
 
 # A trial's index and an arm's name.
 Key = tuple[int, str]
@@ -52,11 +52,14 @@ def read_data(
             for (trial, _), c in by_arm.items()
             if trial in completed and len(c) > 1
         ]
+        gains = gains_after(
+            (max(c) for key, c in by_arm.items() if key[0] not in completed), whole
+        )
         for key, curve in by_arm.items():
             step = max(curve)
             reading = curve[step]
             if step < math.inf and key[0] not in completed and metric != verbatim:
-                gain = gain_after(step, whole)
+                gain = gains.get(step)
                 if gain is None and key[0] in running:
                     continue
                 reading = reading._replace(mean=reading.mean + (gain or 0))

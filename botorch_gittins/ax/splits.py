@@ -16,7 +16,7 @@ from botorch_gittins.ax.bandit import BanditAdapter
 from botorch_gittins.ax.base import Request, ax_errors
 from botorch_gittins.ax.decisions import own_adapter
 from botorch_gittins.ax.hooks import save
-from botorch_gittins.bandits.traffic import check_traffic
+from botorch_gittins.bandits.policies.traffic import check_traffic
 
 
 def _adapter(client: Client) -> BanditAdapter:
@@ -154,7 +154,8 @@ def complete_split(
         frames.append(frame[pulls > 0].assign(trial_index=trial_index, **labels))
     if pulls.any():
         data = Data(df=pd.concat(frames))
-        adapter.check_results(data)
+        with ax_errors():
+            adapter.check_results(data)
         asked = dict.fromkeys(names, 0.0) | {
             a.name: w
             for a, w in getattr(trial, "arm_weights", {trial.arms[0]: 1}).items()

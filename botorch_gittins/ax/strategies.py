@@ -11,11 +11,11 @@ from ax.generation_strategy.generator_spec import GeneratorSpec
 from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
 
 from botorch_gittins.ax.arms_left import UntriedArms
-from botorch_gittins.ax.options import BanditOptions
 from botorch_gittins.ax.registration import IndexGenerators
-from botorch_gittins.optimiser.options import Options
-from botorch_gittins.optimiser.pandora import Pandora
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.bandits.abtest.options import BanditOptions
+from botorch_gittins.data.options import Options
+from botorch_gittins.optimiser.pandora import PandoraRule
+from botorch_gittins.optimiser.rules import GittinsRule
 
 
 def _strategy(
@@ -35,7 +35,8 @@ def _strategy(
     node = GenerationNode(
         generator.value,
         [GeneratorSpec(generator, arguments)],
-        pausing_criteria=[UntriedArms(options.saved())] * isinstance(options, Pandora),
+        pausing_criteria=[UntriedArms(options.saved())]
+        * isinstance(options, PandoraRule),
     )
     return GenerationStrategy(name=generator.value, nodes=[node])
 
@@ -66,7 +67,7 @@ def gittins_strategy(
             the first suggestion, and saved with the experiment.
         surrogate_spec: A model to use in place of `fit_gp`'s.
     """
-    options = Gittins(
+    options = GittinsRule(
         budget=budget,
         discount=discount,
         noise_variance=noise_variance,
@@ -103,7 +104,7 @@ def pandora_strategy(
             one unit of that metric does.
         seconds: A deadline on the wall clock, counted from the first suggestion.
     """
-    options = Pandora(
+    options = PandoraRule(
         budget=budget,
         cost_metric=cost_metric,
         cost_budget=cost_budget,

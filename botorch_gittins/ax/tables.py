@@ -17,7 +17,7 @@ from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.hooks import client_parts, save
-from botorch_gittins.ax.library import library, read_library, shelve
+from botorch_gittins.ax.library import library, read_library, update_library
 from botorch_gittins.ax.sheets import Sheet, is_blank, plain
 from botorch_gittins.ax.space import arm_parameters, read_space
 from botorch_gittins.ax.trials import MARK, read_trials
@@ -51,7 +51,7 @@ def _read_runs(
     )
     former = {}
     for name, p in space.parameters.items():
-        if isinstance(p, Choice) and not p.ordered:
+        if isinstance(p, Choice) and (not p.ordered or isinstance(p.values[0], str)):
             # Options that were tried and retired; another campaign may have its own.
             used = [
                 arm.parameters.get(name) for arm in experiment.arms_by_name.values()
@@ -176,7 +176,7 @@ def attach_table(
     labels, runs = _read_runs(experiment, table, related is not None)
     if related is not None:
         stored = library(experiment).get("related", {})
-        shelve(experiment, related=stored | {related: list(map(list, runs))})
+        update_library(experiment, related=stored | {related: list(map(list, runs))})
         save(client)
         return pd.Series(dtype=int, name="trial_index")
     trials, rows = [], []

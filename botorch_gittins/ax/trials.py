@@ -15,7 +15,7 @@ from ax.core.trial_status import TrialStatus
 
 from botorch_gittins.ax.hooks import generator_key
 from botorch_gittins.ax.readings import read_data
-from botorch_gittins.optimiser.history import Status, Trial
+from botorch_gittins.data.trial import Status, Trial
 
 # The entry of a generator run's metadata that holds our notes.
 MARK = "botorch_gittins"
@@ -53,8 +53,8 @@ def latest_note(experiment: Experiment) -> dict[str, Any]:
     return {}
 
 
-def _arms(trial: BaseTrial) -> Iterator[tuple[Arm, int, tuple[str, ...] | None]]:
-    """A trial's arms, their pulls and their contexts.
+def _arms(trial: BaseTrial) -> Iterator[tuple[Arm, int, dict[str, Any] | None]]:
+    """A trial's arms, their pulls and our notes on them.
 
     The weights of our batches count pulls. Other weights have no known unit, so those
     arms count once.
@@ -62,11 +62,10 @@ def _arms(trial: BaseTrial) -> Iterator[tuple[Arm, int, tuple[str, ...] | None]]
     arms: dict[str, Any] = {}
     for run in trial.generator_runs:
         note = _note(run)
-        context = None if note is None else tuple(note.get("context", ()))
         for arm, weight in zip(run.arms, run.weights, strict=True):
             _, pulls, earlier = arms.get(arm.name, (arm, 0, None))
             pulls += 1 if note is None else round(weight)
-            arms[arm.name] = arm, pulls, context if earlier is None else earlier
+            arms[arm.name] = arm, pulls, note if earlier is None else earlier
     return iter(arms.values())
 
 
@@ -93,7 +92,7 @@ def read_trials(
         ]
         free = bool(trial.run_metadata.get(MARK, {}).get("free"))
         dropped = {arm.name for arm in trial.abandoned_arms}
-        for arm, pulls, context in _arms(trial):
+        for arm, pulls, note in _arms(trial):
             point = arm.parameters
             point.update((k, v) for k, v in backfill.items() if point.get(k) is None)
             status = Status.ABANDONED if arm.name in dropped else statuses[index]
@@ -105,7 +104,8 @@ def read_trials(
                     results,
                     pulls,
                     index,
-                    context,
+                    note is not None,
+                    tuple((note or {}).get("context", ())),
                     times[0],
                     times[1],
                     free,

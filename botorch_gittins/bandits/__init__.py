@@ -4,18 +4,21 @@ A belief holds all the state and a policy is a stateless function of one, so the
 objects serve live traffic and, with a leading batch dimension, simulation.
 """
 
-from botorch_gittins.bandits.batches import batch_weights
-from botorch_gittins.bandits.bayes_optimal import BayesOptimal, expected_reward
-from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.contextual import ContextualBelief
-from botorch_gittins.bandits.correlated import CorrelatedBelief
+from botorch_gittins.bandits.beliefs.base import Belief
+from botorch_gittins.bandits.beliefs.binary import BetaBelief
+from botorch_gittins.bandits.beliefs.contextual import ContextualBelief
+from botorch_gittins.bandits.beliefs.correlated import CorrelatedBelief
+from botorch_gittins.bandits.beliefs.counts import CountBelief
+from botorch_gittins.bandits.beliefs.family import FamilyBelief
+from botorch_gittins.bandits.beliefs.gaussian import GaussianBelief
+from botorch_gittins.bandits.beliefs.revenue import RevenueBelief
+from botorch_gittins.bandits.beliefs.storage import from_dict, load, save, to_dict
 from botorch_gittins.bandits.decisions import Guardrail, report, should_stop
-from botorch_gittins.bandits.families.binary import BetaBelief
-from botorch_gittins.bandits.families.counts import CountBelief
-from botorch_gittins.bandits.families.gaussian import GaussianBelief
-from botorch_gittins.bandits.families.revenue import RevenueBelief
-from botorch_gittins.bandits.family import FamilyBelief
-from botorch_gittins.bandits.heuristics import (
+from botorch_gittins.bandits.inference.noise import NoiseLaw
+from botorch_gittins.bandits.policies.base import Gittins, Policy
+from botorch_gittins.bandits.policies.batches import batch_weights
+from botorch_gittins.bandits.policies.bayes_optimal import BayesOptimal, expected_reward
+from botorch_gittins.bandits.policies.heuristics import (
     GPUCB,
     UCB,
     EpsilonGreedy,
@@ -23,15 +26,12 @@ from botorch_gittins.bandits.heuristics import (
     ProbabilityOfImprovement,
     Thompson,
 )
-from botorch_gittins.bandits.noise import NoiseLaw
-from botorch_gittins.bandits.policy import Gittins, Policy
 from botorch_gittins.bandits.simulator import (
     Estimate,
     Simulation,
     largest_reward_share,
     simulate,
 )
-from botorch_gittins.bandits.storage import from_dict, load, save, to_dict
 
 __all__ = [
     "GPUCB",

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from botorch_gittins.bandits.arguments import Arm
-from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.family import FamilyBelief
+from botorch_gittins.bandits.beliefs.base import Belief
+from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.decision import StopDecision
 

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Seed, broadcast, generator, to_tensor
-from botorch_gittins.bandits.belief import Belief
-from botorch_gittins.bandits.families.binary import BetaBelief
-from botorch_gittins.bandits.policy import Policy
+from botorch_gittins.bandits.beliefs.base import Belief
+from botorch_gittins.bandits.beliefs.binary import BetaBelief
+from botorch_gittins.bandits.policies.base import Policy
 from botorch_gittins.utils.arguments import Numbers, check_range, to_count
 
 

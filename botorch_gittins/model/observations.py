@@ -38,7 +38,7 @@ class Observations(NamedTuple):
         return self._replace(U=np.c_[self.U, columns], encoding=encoding)
 
 
-class Pooled(NamedTuple):
+class Averages(NamedTuple):
     """Repeats averaged in the user's units, before any warp could shrink a loss.
 
     A point has two rows if only some of its readings state their noise.
@@ -59,10 +59,10 @@ class Pooled(NamedTuple):
     misfit: np.ndarray
     """Minus twice the log density of the scatter of readings that state their noise."""
 
-    def only(self, rows: np.ndarray) -> Pooled:
-        return Pooled(*(x[rows] for x in self))
+    def only(self, rows: np.ndarray) -> Averages:
+        return Averages(*(x[rows] for x in self))
 
-    def scaled(self, low: float, width: float) -> Pooled:
+    def scaled(self, low: float, width: float) -> Averages:
         """The summary of `(readings - low) / width`."""
         repeats = np.where(self.share, 0, self.readings - 1)
         return self._replace(
@@ -73,7 +73,7 @@ class Pooled(NamedTuple):
         )
 
 
-def pool(data: Observations) -> tuple[Pooled, np.ndarray]:
+def pool(data: Observations) -> tuple[Averages, np.ndarray]:
     """The summary, and the row of it that each reading went into."""
     inferred = np.isnan(data.variance)
     first, group = group_rows(np.c_[data.U, inferred])
@@ -96,7 +96,7 @@ def pool(data: Observations) -> tuple[Pooled, np.ndarray]:
     y = data.y[first] + shift
     scatter = total(weight * (data.y - y[group]) ** 2)
     misfit = scatter + np.log(precision) - total(np.log(weight))
-    return Pooled(
+    return Averages(
         data.encoding.features(data.U[first]),
         y,
         np.where(free, 0, (1 / precision - least).clip(0)),

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.prediction import Prediction
 
 
 class Posterior(ABC):
@@ -22,7 +22,7 @@ class Posterior(ABC):
     """For how many pulls what is learnt now is expected to stay true."""
 
     @abstractmethod
-    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
+    def at(self, X: Tensor, others: Tensor | None = None) -> Prediction:
         """The belief at `X`, and jointly with `p x d` other points."""
 
     def each(self, points: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ class WeightedSum(Posterior):
         self.batch_dims = max(term.batch_dims for _, term in terms)
         self.memory = min(term.memory for _, term in terms)
 
-    def at(self, X: Tensor, others: Tensor | None = None) -> Belief:
+    def at(self, X: Tensor, others: Tensor | None = None) -> Prediction:
         if len(self.terms) == 1:
             return self.terms[0][1].at(X, others).times(self.terms[0][0], self.offset)
         parts = []
@@ -57,14 +57,18 @@ class WeightedSum(Posterior):
             None if column[0] is None else sum(column)
             for column in zip(*(part[:5] for part in parts), strict=True)
         ]
-        total = Belief(*sums).times(1, self.offset)
+        total = Prediction(*sums).times(1, self.offset)
         if not (chances := [part.chance for part in parts if part.chance is not None]):
             return total
         # The metrics of one trial tend to go wrong together.
         chance = torch.stack(chances).amax(0)
-        toll = sum(part.toll for part in parts)
-        drop = (sum(part.charge for part in parts) - toll) / chance.clamp_min(1e-30)
-        return total._replace(chance=chance, drop=drop, toll=toll)
+        spike_loss = sum(part.spike_loss for part in parts)
+        outlier_size = (
+            sum(part.outlier_loss for part in parts) - spike_loss
+        ) / chance.clamp_min(1e-30)
+        return total._replace(
+            chance=chance, outlier_size=outlier_size, spike_loss=spike_loss
+        )
 
 
 class Anticipated:
@@ -91,7 +95,7 @@ class Anticipated:
         if self._pending is not None and pulls is not None:
             self._root = self._pending_root(self._pending, pulls)
 
-    def _joint(self, X: Tensor) -> Belief:
+    def _joint(self, X: Tensor) -> Prediction:
         belief = self._posterior.at(X, self._pending)
         if self._noise is None:
             return belief
@@ -108,7 +112,7 @@ class Anticipated:
         kept = values > values[..., -1:].abs() * torch.finfo(values.dtype).eps ** 0.7
         return vectors * torch.where(kept, values.rsqrt(), 0).unsqueeze(-2)
 
-    def at(self, X: Tensor) -> Belief:
+    def at(self, X: Tensor) -> Prediction:
         belief = self._joint(X)
         if belief.cross is None:
             return belief._replace(variance=belief.variance.clamp_min(0))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from botorch_gittins.optimiser.errors import InputError
+from botorch_gittins.optimiser.design import design_point, in_design
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
+from botorch_gittins.utils.errors import InputError
 
 # A plate is planned at this many values of its shared parameters.
 _PLANS = 4
@@ -96,19 +97,10 @@ def _batch(
 
 
 def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
-    evidence = step.evidence
-    if (wanted := rule.initial_trials) is None:
-        # A design is blind to constraints, and to what other campaigns have shown.
-        usual = 3 if evidence.starts_safe else rule.default_initial_trials
-        wanted = 2 if evidence.promise else usual
-    if (
-        step.designed < wanted
-        or evidence.result_count < min(wanted, 2)
-        or not evidence.is_ready
-    ):
-        x, is_new = step.design_point()
+    if in_design(step, rule.initial_trials, rule.default_initial_trials):
+        x, is_new = design_point(step)
         may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
-        if not evidence.is_ready or rule.has_time(step, x):
+        if not step.is_ready or rule.has_time(step, x):
             return (x, {}) if is_new or may_repeat else None
     score = rule.score(step, index := rule.index(step))
     x, value = step.best(score, rule.avoided(step))
@@ -128,7 +120,7 @@ def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
 
 def _point(step: Step, x: np.ndarray) -> dict[str, Any]:
     """The values of `x`: those of an earlier trial, if only rounding parts them."""
-    space, X = step.reach, step.evidence.contenders
+    space, X = step.reach, step.contenders
     same = X[space.keys(X) == space.keys(x[None])]
     same = same[space.contains(same)] if len(same) else same
     return space.decode(same[0] if len(same) else x)

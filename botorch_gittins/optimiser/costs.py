@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.model.covariates import fit_default
+from botorch_gittins.data.history import History
+from botorch_gittins.data.trial import Status
+from botorch_gittins.model.covariates.selection import fit_default
 from botorch_gittins.model.encoding import Encoding
 from botorch_gittins.model.observations import Observations
 from botorch_gittins.model.posterior import Posterior
-from botorch_gittins.optimiser.errors import InputError
-from botorch_gittins.optimiser.history import History, Status
+from botorch_gittins.utils.errors import InputError
 
 # A log cost is predicted no further than this beyond those seen. A slope between a few
 # close trials would otherwise be carried to costs of zero or infinity.

@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from botorch_gittins.data.context import in_context
+from botorch_gittins.data.goal import Goal
+from botorch_gittins.data.results import Results
+from botorch_gittins.data.trial import Trial
 from botorch_gittins.optimiser.batch import Plate, Suggestion, plan
-from botorch_gittins.optimiser.context import in_context
-from botorch_gittins.optimiser.errors import (
-    ExhaustedError,
-    NotEnoughDataError,
-)
-from botorch_gittins.optimiser.evidence import Evidence, Fit
-from botorch_gittins.optimiser.goal import Goal
-from botorch_gittins.optimiser.history import History, Status, Trial
-from botorch_gittins.optimiser.pandora import NOTHING_LEFT, Pandora
+from botorch_gittins.optimiser.limits import Limits
+from botorch_gittins.optimiser.models import Fitter, Models
+from botorch_gittins.optimiser.pandora import NOTHING_LEFT, PandoraRule
+from botorch_gittins.optimiser.recommendation import recommend
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.space.space import Point, Space
 from botorch_gittins.utils.decision import StopDecision
-from botorch_gittins.utils.rows import group_rows
+from botorch_gittins.utils.errors import (
+    ExhaustedError,
+)
 
 
 class Optimiser:
@@ -46,12 +47,13 @@ class Optimiser:
         trials: Sequence[Trial],
         goal: Goal,
         rule: Rule,
-        fit: Fit | None = None,
+        fit: Fitter | None = None,
         related: Sequence[Sequence[Trial]] = (),
         now: float = math.nan,
     ) -> None:
-        self.rule, self.history = rule, History(space, trials, now)
-        self.evidence = Evidence(self.history, goal, fit, related, rule.drifts)
+        self.rule, self.history = rule, Results(space, trials, goal, now)
+        self.models = Models(self.history, fit, related, rule.drifts)
+        self.limits = Limits(self.history, self.models)
 
     def using(self, rule: Rule) -> Optimiser:
         """This optimiser with another rule. The two share their fitted models."""
@@ -66,8 +68,10 @@ class Optimiser:
         X = X.repeat(np.array([trial.pulls for trial in planned], int), 0)
         seed = int(self.rule.seed or 0)
         return Step(
+            self.history,
+            self.models,
+            self.limits,
             space,
-            self.evidence,
             seed,
             self.rule.noise_variance,
             X,
@@ -90,12 +94,11 @@ class Optimiser:
             planned: Trials suggested since the history was read.
             plate: What else holds for the batch.
         """
-        self.evidence.check()
-        self.rule.check_history(self.evidence)
+        step = self.step(context, planned)
+        step.check()
+        self.rule.check_history(step)
         self.rule.check_room([*self.history.trials, *planned])
-        suggestions = plan(
-            self.rule, self.step(context, planned), count, plate or Plate()
-        )
+        suggestions = plan(self.rule, step, count, plate or Plate())
         if not suggestions:
             remedy = f"Ask for {len(planned)}." if planned else "Call `recommend`."
             raise ExhaustedError(f"{NOTHING_LEFT} {remedy}")
@@ -109,8 +112,8 @@ class Optimiser:
         planned: Sequence[Trial] = (),
     ) -> list[float]:
         """What the next pull maximises, at `points`."""
-        self.evidence.require()
         step = self.step(context or self.history.context, planned)
+        step.require()
         U = step.unit(step.space.encode(points))
         return self.rule.score(step, self.rule.index(step))(U).tolist()
 
@@ -131,10 +134,8 @@ class Optimiser:
             held_out: Whether to ignore the readings at `points`.
         """
         U = torch.from_numpy(self.history.space.unit(self.history.space.encode(points)))
-        evidence = self.evidence
-        posterior = (
-            evidence.without(metric, U) if held_out else evidence.posterior(metric)
-        )
+        models = self.models
+        posterior = models.without(metric, U) if held_out else models.posterior(metric)
         belief = posterior.at(U)
         return torch.stack([belief.expected, belief.total_variance(noisy)]).numpy()
 
@@ -152,37 +153,11 @@ class Optimiser:
         Only arms that lie in the space and probably meet the constraints compete, and
         those with a final result come first.
         """
-        step, history = self.step(context), self.history
-        self.evidence.require()
-        space, rows = step.space, self.evidence.has_result.nonzero()[0]
-        rows = rows[np.argsort(history.status[rows] != Status.COMPLETED, kind="stable")]
-        rows = rows[group_rows(history.X[rows])[0]]
-        X = space.with_fixed(history.X[rows])
-        # A context must not move an arm to a branch in which it was never tried.
-        same_branch = (space.active(X) == space.active(history.X[rows])).all(-1)
-        if not (inside := space.contains(X) & same_branch).any():
-            raise NotEnoughDataError(
-                "No arm with a result lies in the search space"
-                f"{f' with {context}' if context else ''}. Complete a trial there."
-            )
-        inside &= np.isin(rows, self.evidence.shortlist(rows[inside]))
-        for among in (inside & (history.status[rows] == Status.COMPLETED), inside):
-            if among.any():
-                order, mean = step.outcomes.ranking(step.unit(X[among]))
-                if mean > -math.inf:
-                    best = int(order[0])
-                    return history.trials[rows[among][best]], space.decode(
-                        X[among][best]
-                    )
-        raise NotEnoughDataError(
-            "No arm tried so far is likely to meet the outcome constraints. Run more "
-            "trials, or loosen them."
-        )
+        return recommend(self.step(context))
 
     @torch.inference_mode()
     def should_stop(self, context: Point | None = None) -> StopDecision:
-        """Whether a `Pandora` rule should stop, in `context` or else the latest one."""
-        assert isinstance(self.rule, Pandora)
-        self.evidence.check()
+        """Whether a `PandoraRule` should stop, in `context` or else the latest one."""
+        assert isinstance(self.rule, PandoraRule)
         context = self.history.context if context is None else context
         return self.rule.should_stop(self.step(context))

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.indices import gittins
 from botorch_gittins.acquisition.outcomes import Index
-from botorch_gittins.optimiser.evidence import Evidence
-from botorch_gittins.optimiser.options import Options, RewardOptions, check_count
+from botorch_gittins.data.options import Options, RewardOptions, check_count
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
 
@@ -62,7 +61,7 @@ class Rule(Options, ABC):
         """What the search maximises: the index, where the rule allows a trial."""
         return step.score(index)
 
-    def check_history(self, evidence: Evidence) -> None:
+    def check_history(self, step: Step) -> None:
         """Raise on results that the rule cannot use, before a trial is spent."""
 
     def has_time(self, step: Step, x: np.ndarray) -> bool:
@@ -71,7 +70,7 @@ class Rule(Options, ABC):
 
     def avoided(self, step: Step) -> np.ndarray:
         """Points not to suggest while there are others."""
-        return step.dropped
+        return step.history.dropped
 
     def may_repeat(self, step: Step) -> bool:
         """Whether to suggest an avoided point when there are no others."""
@@ -79,16 +78,14 @@ class Rule(Options, ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gittins(Rule, RewardOptions):
+class GittinsRule(Rule, RewardOptions):
     """The most total reward: the Gittins index, with the budget left as its horizon."""
 
     def index(self, step: Step) -> Index:
         # Nothing that a batch teaches can be used within it.
         horizon, discount = self.horizon(step.spent + step.to_follow), self.discount
         if discount is not None:
-            discount = min(
-                discount, 1 - 1 / (1 + _USEFUL * step.evidence.reward.memory)
-            )
+            discount = min(discount, 1 - 1 / (1 + _USEFUL * step.models.reward.memory))
         return lambda X, belief: gittins(belief, discount, horizon)
 
     @property

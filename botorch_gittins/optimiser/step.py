@@ -12,40 +12,34 @@ from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from botorch_gittins.acquisition.outcomes import SAFETY, Index, Outcomes
+from botorch_gittins.data.trial import Status
 from botorch_gittins.model.posterior import Anticipated
 from botorch_gittins.optimiser.evidence import Evidence
-from botorch_gittins.optimiser.history import Status
-from botorch_gittins.optimiser.reach import near_safe, within_step
-from botorch_gittins.space.sampling import design, nonempty, sample
+from botorch_gittins.optimiser.region import near_safe, within_step
 from botorch_gittins.space.search import maximise
 from botorch_gittins.space.space import Space
 from botorch_gittins.utils.rows import group_rows
 
 # Continuous settings this close, as a share of their ranges, are replicates.
 _REPLICATE = 0.01
-# A run that starts safe is to stay so, and a margin that is tested at every trial fails
-# more often than one that is tested once. So it keeps this many standard deviations.
 _SAFE_START = 2.3
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Step(Evidence):
     """The state before one pull.
 
     Attributes:
         space: Where to look, with any context fixed.
-        evidence: The history and its models.
         seed: The experiment's seed.
         noise_variance: The noise of the readings to come, if the user has stated it.
         planned: Points suggested that the history does not have yet, one a pull.
         max_step: How far some parameters may move from one trial to the next.
         to_follow: How many more pulls will be chosen before any result of this batch.
         full: Points that may not be repeated again, nor all but repeated.
-        cautious: Whether to stay near the points that are known to be safe.
     """
 
     space: Space
-    evidence: Evidence
     seed: int
     noise_variance: float | None
     planned: np.ndarray
@@ -62,9 +56,9 @@ class Step:
     @cached_property
     def reach(self) -> Space:
         """The part of the space in which the pull may be."""
-        evidence, history, space = self.evidence, self.evidence.history, self.space
-        if self.cautious and evidence.starts_safe:
-            space = near_safe(space, history.X[evidence.is_safe])
+        history, space = self.history, self.space
+        if self.cautious and self.limits.safe_start:
+            space = near_safe(space, history.X[self.limits.met])
         if not self.max_step:
             return space
         ran = (history.status != Status.STALE) & np.isfinite(history.X).all(-1)
@@ -85,46 +79,36 @@ class Step:
         )
 
     def _pulls(self, rows: np.ndarray) -> int:
-        return int(self.evidence.history.pulls[rows].sum()) + len(self.planned)
+        return int(self.history.pulls[rows].sum()) + len(self.planned)
 
     @property
     def spent(self) -> int:
         """The pulls that are finished, running or planned."""
-        return self._pulls(self.evidence.history.counted & ~self.evidence.history.free)
+        return self._pulls(self.history.counted & ~self.history.free)
 
     @property
     def designed(self) -> int:
         """Those of them that count towards the initial design."""
-        history = self.evidence.history
-        return self._pulls(history.counted & history.in_reach)
+        return self._pulls(self.history.counted & self.history.in_reach)
 
     @property
-    def _position(self) -> int:
-        return self._pulls(self.evidence.history.in_reach)
+    def position(self) -> int:
+        """How many pulls came before, refunded ones included."""
+        return self._pulls(self.history.in_reach)
 
     def rng(self) -> np.random.Generator:
         """A generator that depends on the seed and the number of pulls alone."""
-        return np.random.default_rng([self.seed, self._position])
+        return np.random.default_rng([self.seed, self.position])
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether any trial has yet to end."""
-        return self._pulls(self.evidence.history.status == Status.RUNNING) > 0
-
-    @cached_property
-    def dropped(self) -> np.ndarray:
-        """Points that were abandoned or stopped, and have no result."""
-        history, space = self.evidence.history, self.space
-        ended = np.isin(history.status, [Status.ABANDONED, Status.STOPPED])
-        X = history.X[ended & history.in_reach & ~self.evidence.has_result]
-        return (
-            X[~np.isin(space.keys(X), space.keys(self.evidence.tried))] if len(X) else X
-        )
+    def running(self) -> int:
+        """How many pulls have yet to end."""
+        return self._pulls(self.history.status == Status.RUNNING)
 
     @cached_property
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct points that are running or planned, and their pulls."""
-        history = self.evidence.history
+        history = self.history
         rows = (history.status == Status.RUNNING) & history.in_reach
         X = np.vstack([history.X[rows], self.planned])
         pulls = np.r_[history.pulls[rows], np.ones(len(X) - rows.sum())]
@@ -134,7 +118,14 @@ class Step:
     @property
     def taken(self) -> np.ndarray:
         """The points that have been read or dropped, or soon will be."""
-        return np.vstack([self.evidence.tried, self.dropped, self.pending[0]])
+        return np.vstack([self.history.tried, self.history.dropped, self.pending[0]])
+
+    @property
+    def is_noisy(self) -> bool | None:
+        """Whether the objective is noisy; None if nothing stated or shown says so."""
+        if self.noise_variance is not None:
+            return self.noise_variance > 0
+        return self.history.objective_is_noisy
 
     def unit(self, X: np.ndarray) -> Tensor:
         return torch.from_numpy(self.space.unit(X))
@@ -143,24 +134,29 @@ class Step:
     def outcomes(self) -> Outcomes:
         points, pulls = self.pending
         reward = Anticipated(
-            self.evidence.reward,
+            self.models.reward,
             self.unit(points),
             torch.from_numpy(pulls),
             self.noise_variance,
         )
-        safety = _SAFE_START if self.evidence.starts_safe else SAFETY
-        return Outcomes(reward, self.evidence.excesses, safety)
+        safety = _SAFE_START if self.limits.safe_start else SAFETY
+        return Outcomes(reward, self.limits.excesses, safety)
 
     @cached_property
     def ranking(self) -> tuple[np.ndarray, float]:
         """The tried points, moved into the space, best first; and the best's mean."""
-        X = self.space.snap(self.evidence.contenders)
+        X = self.space.snap(self.contenders)
         order, best = self.outcomes.ranking(self.unit(X))
         return X[order.numpy()], best.item()
 
+    @property
+    def incumbent(self) -> Tensor:
+        """The `1 x d` unit coordinates of the best point tried."""
+        return self.unit(self.ranking[0][:1])
+
     def score(self, index: Index) -> Callable[[Tensor], Tensor]:
         """`index` at unit coordinates, less the penalty for being unsafe."""
-        outcomes, tried = self.outcomes, self.unit(self.evidence.contenders)
+        outcomes, tried = self.outcomes, self.unit(self.contenders)
         spread = outcomes.spread(index, tried) if outcomes.excesses else 0.0
         return lambda U: outcomes.score(U, index, spread)
 
@@ -179,33 +175,3 @@ class Step:
             avoid,
             rounds,
         )
-
-    def design_point(self) -> tuple[np.ndarray, bool]:
-        """The next point of the initial design, and whether a new one was found.
-
-        Of a few candidates, it is the furthest from every point so far. Given earlier
-        campaigns, two in three come from the candidates that those favour.
-        """
-        space, history, rng = self.reach, self.evidence.history, self.rng()
-        X = design(space, self.seed, self._position)
-        if (hints := self.evidence.promise) and self._position % 3 != 1:
-            X = nonempty(
-                np.vstack(
-                    [design(space, self.seed, self._position + i) for i in range(4)]
-                )
-            )
-            promise = torch.cat([hint(self.unit(X)) for hint in hints], -1).mean(-1)
-            X = X[promise.argsort(descending=True)[: 1 + self._position].numpy()]
-        before = np.vstack([history.X[history.in_reach], self.planned])
-        if len(before) and len(X):
-            Z = [self.evidence.encoding.features(space.unit(x)) for x in (X, before)]
-            X = X[np.argsort(-cdist(*Z).min(-1), kind="stable")]
-        spare = (
-            sample(space, 256, rng)
-            if space.grid is None
-            else rng.permutation(space.grid)
-        )
-        X = nonempty(np.vstack([X, spare]))
-        X = X[np.argsort(self.is_full(X), kind="stable")]
-        is_new = ~self.is_full(X) & ~np.isin(space.keys(X), space.keys(self.taken))
-        return X[is_new.argmax()], bool(is_new.any())

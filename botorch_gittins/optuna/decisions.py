@@ -7,12 +7,12 @@ import copy
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from botorch_gittins.optimiser.errors import NotEnoughDataError
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.optimiser.rules import GittinsRule
 from botorch_gittins.optuna.samplers import IndexSampler, PandoraSampler
 from botorch_gittins.optuna.space import distributions_of
 from botorch_gittins.optuna.study import read_study
 from botorch_gittins.utils.decision import StopDecision
+from botorch_gittins.utils.errors import NotEnoughDataError
 
 
 def recommend(study: Study) -> FrozenTrial:
@@ -22,7 +22,7 @@ def recommend(study: Study) -> FrozenTrial:
     so. It works whatever sampler made the trials.
     """
     sampler, trials = study.sampler, study.get_trials(deepcopy=False)
-    rule = sampler.rule if isinstance(sampler, IndexSampler) else Gittins(budget=1)
+    rule = sampler.rule if isinstance(sampler, IndexSampler) else GittinsRule(budget=1)
     try:
         best, _ = read_study(study, trials, distributions_of(trials), rule).recommend()
     except NotEnoughDataError as error:

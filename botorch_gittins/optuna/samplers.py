@@ -16,10 +16,8 @@ from optuna.samplers import BaseSampler
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from botorch_gittins.optimiser.deadline import Deadline
-from botorch_gittins.optimiser.errors import ExhaustedError
-from botorch_gittins.optimiser.pandora import Pandora
-from botorch_gittins.optimiser.rules import Gittins, Rule
+from botorch_gittins.optimiser.pandora import PandoraRule
+from botorch_gittins.optimiser.rules import GittinsRule, Rule
 from botorch_gittins.optuna.space import (
     Distributions,
     distributions_of,
@@ -29,6 +27,7 @@ from botorch_gittins.optuna.space import (
 )
 from botorch_gittins.optuna.study import read_study, seed_of, sign_of, times_of
 from botorch_gittins.space.sampling import design
+from botorch_gittins.utils.errors import ExhaustedError
 
 # A trial that has asked for nothing after these seconds is not being sampled just now.
 _SAMPLING = 10
@@ -79,7 +78,9 @@ class IndexSampler(BaseSampler):
             point = optimiser.suggest(1 + ahead, context)[-1].point
         except ExhaustedError:
             # A sampler cannot decline, so it repeats the best of what is known.
-            point = optimiser.using(Gittins(discount=0.0)).suggest(1, context)[0].point
+            point = (
+                optimiser.using(GittinsRule(discount=0.0)).suggest(1, context)[0].point
+            )
         return {name: to_value(search_space[name], x) for name, x in point.items()}
 
     def sample_independent(
@@ -132,7 +133,7 @@ class GittinsSampler(IndexSampler):
         seed: int | None = None,
     ) -> None:
         super().__init__(
-            Gittins(
+            GittinsRule(
                 budget=budget,
                 discount=discount,
                 noise_variance=noise_variance,
@@ -159,7 +160,7 @@ class PandoraSampler(IndexSampler):
         cost_budget: The total of `cost_metric` that may be spent.
     """
 
-    rule: Pandora
+    rule: PandoraRule
 
     def __init__(
         self,
@@ -174,7 +175,7 @@ class PandoraSampler(IndexSampler):
         seed: int | None = None,
     ) -> None:
         super().__init__(
-            Pandora(
+            PandoraRule(
                 budget=budget,
                 seconds=seconds,
                 price=price,
@@ -205,7 +206,7 @@ class PandoraSampler(IndexSampler):
             ended if t.number == trial.number else t for t in study.get_trials(False)
         ]
         step = read_study(study, trials, distributions_of(trials), self.rule).step()
-        if not Deadline(step, self.rule.seconds).has_room():
+        if self.rule.budget_at(step).why_spent():
             # Outside `Study.optimize` there is no loop to stop, and Optuna says so.
             with suppress(RuntimeError):
                 study.stop()

@@ -12,9 +12,9 @@ from numbers import Real
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from botorch_gittins.optimiser.curves import gain_after
-from botorch_gittins.optimiser.goal import Goal, Limit
-from botorch_gittins.optimiser.history import Reading, Status, Trial
+from botorch_gittins.data.curves import gains_after
+from botorch_gittins.data.goal import Goal, Limit
+from botorch_gittins.data.trial import Reading, Status, Trial
 from botorch_gittins.optimiser.optimiser import Optimiser
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optuna.space import Distributions, read_space
@@ -65,12 +65,14 @@ def _values(trials: Sequence[FrozenTrial], sign: float) -> list[float | None]:
     top = max(
         (sign * t.values[0] for t in whole if math.isfinite(t.values[0])), default=0.0
     )
+    pruned = [t for t in trials if t.state == TrialState.PRUNED]
+    gains = gains_after(
+        {t.last_step for t in pruned if t.last_step is not None}, curves
+    )
     values: list[float | None] = []
     for trial in trials:
         if trial.state == TrialState.PRUNED and (step := trial.last_step) is not None:
-            values.append(
-                trial.intermediate_values[step] + (gain_after(step, curves) or 0)
-            )
+            values.append(trial.intermediate_values[step] + gains.get(step, 0))
         else:
             values.append(trial.value if trial.state == TrialState.COMPLETE else None)
     return [sign * top if x == sign * math.inf else x for x in values]
@@ -115,9 +117,9 @@ def read_study(
         if status == Status.RUNNING and now - began > max(_GRACE, _LOST * longest):
             status = Status.STALE
         # A trial that took no time at all was added, not run.
-        context = None if began == ended else ()
+        suggested = began != ended
         history.append(
-            Trial(point, status, readings, 1, trial.number, context, began, ended)
+            Trial(point, status, readings, 1, trial.number, suggested, (), began, ended)
         )
     enqueued = [i for i, t in enumerate(trials) if "fixed_params" in t.system_attrs]
     goal = Goal(

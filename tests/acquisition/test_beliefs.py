@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 from botorch_gittins import GittinsAcquisition, fit_gp, gaussian_index
 from botorch_gittins.acquisition.indices import gittins, pandora
-from botorch_gittins.model.belief import Belief
+from botorch_gittins.model.prediction import Prediction
 
 NODES = np.linspace(-12, 12, 400_001)
 WEIGHTS = norm.pdf(NODES) / norm.pdf(NODES).sum()
@@ -21,8 +21,12 @@ WEIGHTS = norm.pdf(NODES) / norm.pdf(NODES).sum()
 def belief_and_values(means, curvature, chance):
     """A belief without noise, and the ordinary outcome at each node and member."""
     mean = torch.tensor([means], dtype=torch.float64)
-    mishap = {"chance": 0 * mean + chance, "drop": 0 * mean - 9} if chance else {}
-    belief = Belief(mean, 0 * mean + 0.49, 0 * mean, None, 3.0, curvature, **mishap)
+    outlier = (
+        {"chance": 0 * mean + chance, "outlier_size": 0 * mean - 9} if chance else {}
+    )
+    belief = Prediction(
+        mean, 0 * mean + 0.49, 0 * mean, None, 3.0, curvature, **outlier
+    )
     z = np.array(means)[:, None] + 0.7 * NODES
     return belief, 3 + (np.expm1(curvature * z) / curvature if curvature else z)
 

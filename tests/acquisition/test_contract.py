@@ -23,7 +23,7 @@ from botorch.optim import optimize_acqf, optimize_acqf_discrete, optimize_acqf_m
 from botorch.utils.transforms import is_ensemble
 
 from botorch_gittins import GittinsAcquisition, gaussian_index, pandora_index
-from botorch_gittins.model.gp import DefaultOutcome
+from botorch_gittins.model.botorch.default_gp import DefaultOutcome
 
 BOUNDS = torch.tensor([[0.0, 0.0], [1.0, 1.0]], dtype=torch.float64)
 SEARCH = {"num_restarts": 2, "raw_samples": 32, "options": {"seed": 0}}

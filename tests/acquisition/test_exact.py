@@ -8,7 +8,7 @@ from gpytorch.kernels import MaternKernel
 from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from botorch_gittins import GittinsAcquisition
-from botorch_gittins.model.snapshot import is_plain
+from botorch_gittins.model.botorch.snapshot import is_plain
 
 CHANGES = {
     "setter": lambda m: setattr(m.covar_module, "lengthscale", 0.1),

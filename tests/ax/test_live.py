@@ -18,7 +18,7 @@ from botorch_gittins.ax import (
     report,
     should_stop,
 )
-from botorch_gittins.optimiser.rules import Gittins
+from botorch_gittins.optimiser.rules import GittinsRule
 
 SQUARE = {"x": (0.0, 1.0), "z": (0.0, 1.0)}
 PATHS = {
@@ -30,7 +30,7 @@ PATHS = {
 
 @pytest.mark.parametrize("path", PATHS.values(), ids=PATHS)
 def test_a_moving_optimum_is_followed(path, rng):
-    service, losses = Service(1, Gittins(discount=0.98, seed=0)), []
+    service, losses = Service(1, GittinsRule(discount=0.98, seed=0)), []
     best = np.array([path(t) for t in range(70)])
     for target in best:
         losses.append(((x := service.ask())[0] - target) ** 2)
@@ -99,7 +99,7 @@ def test_no_step_is_longer_than_the_limit_even_after_a_reload(lab, tmp_path):
 
 @pytest.mark.parametrize("future", [{"budget": 10**5}, {"discount": 0.99}])
 def test_a_long_history_is_rounded_and_still_shows_the_best(future, rng):
-    service = Service(2, Gittins(seed=0, **future))
+    service = Service(2, GittinsRule(seed=0, **future))
     for x in rng.random((12_000, 2)):
         service.tell(x, {"y": 0.05 * rng.normal() - ((x - [0.3, 0.8]) ** 2).sum()})
     optimiser = service.optimiser()

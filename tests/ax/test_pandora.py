@@ -160,7 +160,7 @@ def test_a_steep_cost_between_close_trials_is_not_carried_to_infinity(lab):
     assert 0 <= run.ask()[1]["x"] <= 1
     predicted = (
         own_adapter(run.client)
-        .optimiser.evidence.costs("t")
+        .optimiser.models.costs("t")
         .expected(torch.tensor([[0.0], [1.0]]).double())
     )
     assert ((predicted > 1e-5) & (predicted < 1e10)).all()

@@ -9,11 +9,16 @@ from scipy.optimize import approx_fprime
 
 from botorch_gittins import GittinsAcquisition, fit_gp
 from botorch_gittins.model.encoding import Encoding
-from botorch_gittins.model.fitting import fit_posterior
+from botorch_gittins.model.gp.fit import OrdinaryFit
+from botorch_gittins.model.gp.prior import Prior
 from botorch_gittins.model.observations import Observations
-from botorch_gittins.model.ordinary import OrdinaryFit
-from botorch_gittins.model.prior import Prior
-from botorch_gittins.model.regions import BLUR, Background, propagate, region_prior
+from botorch_gittins.model.outliers.classifier import (
+    BLUR,
+    Background,
+    propagate,
+    region_prior,
+)
+from botorch_gittins.model.outliers.detection import fit_posterior
 
 BOUNDS = torch.tensor([[0.0, 0.0], [1.0, 1.0]], dtype=torch.float64)
 PLAIN = Encoding(2, {}, {})
@@ -47,14 +52,14 @@ def test_the_fits_gradient_is_that_of_its_loss(data, known_share, encoding):
 
 def test_expectation_propagation_agrees_with_sampling():
     Z = np.linspace(0, 1, 7)[:, None]
-    mishaps, background = np.array([0, 0, 0, 0, 0, 1, 1.0]), Background(1e4, 2e5)
+    outliers, background = np.array([0, 0, 0, 0, 0, 1, 1.0]), Background(1e4, 2e5)
     process = region_prior(Encoding(1, {}, {}))
-    sites = propagate(process, Z, mishaps, np.ones(7), 0.995, background)
+    sites = propagate(process, Z, outliers, np.ones(7), 0.995, background)
     mean = process.mean(torch.from_numpy(Z)).numpy()
     K = process.covariance(*[torch.from_numpy(Z)] * 2).numpy() + BLUR * np.eye(7)
     g = np.random.default_rng(0).multivariate_normal(mean, K, 400_000)
     rate = np.where(g > 0, 0.995, background.rate(0, 0))
-    likelihood = np.where(mishaps, rate, 1 - rate).prod(-1)
+    likelihood = np.where(outliers, rate, 1 - rate).prod(-1)
     assert sites.log_evidence == pytest.approx(np.log(likelihood.mean()), abs=0.25)
     found = mean + K @ np.linalg.solve(K + np.diag(sites.noise), sites.y - mean)
     np.testing.assert_allclose(found, likelihood @ g / likelihood.sum(), atol=0.25)

@@ -11,7 +11,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
-from botorch_gittins.optimiser.history import Status
+from botorch_gittins.data.trial import Status
 from botorch_gittins.optuna import (
     GittinsSampler,
     PandoraSampler,

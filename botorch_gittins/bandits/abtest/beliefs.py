@@ -1,0 +1,196 @@
+"""From an experiment's trials to a belief about independent arms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from botorch_gittins.bandits import BetaBelief, FamilyBelief, GaussianBelief
+from botorch_gittins.bandits.abtest.options import BanditOptions
+from botorch_gittins.bandits.beliefs.base import MIN_PERIOD
+from botorch_gittins.bandits.beliefs.contextual import MOST_ARMS, ContextualBelief
+from botorch_gittins.data.goal import Goal
+from botorch_gittins.data.trial import Reading, Status, Trial
+from botorch_gittins.utils.errors import (
+    InputError,
+    NotSupportedError,
+)
+
+# Trials, each with the position of its arm.
+Played = Sequence[tuple[int, Trial]]
+
+
+class ArmResult(NamedTuple):
+    """One arm's mean reward in one trial, and the number of samples behind it."""
+
+    arm: int
+    trial: Trial
+    reading: Reading
+    samples: int
+
+
+def _refuse(trial: Trial, problem: str) -> InputError:
+    return InputError(
+        f"Trial {trial.number} reports {problem} (arm {dict(trial.point)})."
+    )
+
+
+def _stated_samples(trial: Trial, reading: Reading, binary: bool) -> float:
+    """The data's `n`, or what a rate's standard error implies; else NaN."""
+    mean, variance, samples = reading
+    if math.isinf(mean) or samples < 1 or math.isinf(samples):
+        raise _refuse(
+            trial,
+            f"{mean} with n={samples}. Give a finite mean of 1 or more samples, or "
+            "leave the arm out",
+        )
+    if math.isnan(samples) and binary and variance > 0 and 0 < abs(mean) < 1:
+        return max(2, abs(mean) * (1 - abs(mean)) / variance)
+    return samples
+
+
+def read_results(played: Played, goal: Goal, binary: bool = False) -> list[ArmResult]:
+    """Where the data do not give the samples, they are a finished trial's pulls."""
+    rows = [
+        (arm, t, r, _stated_samples(t, r, binary))
+        for arm, t in played
+        if (r := goal.reward(t))
+    ]
+    scale = median([n / t.pulls for _, t, _, n in rows if n > 0] or [1])
+    results = []
+    for arm, trial, reading, samples in rows:
+        if math.isnan(samples) and binary and scale > 2:
+            raise _refuse(
+                trial,
+                f"{abs(reading.mean)} for a number of samples that cannot be known, "
+                "since "
+                f"other results stand for about {scale:.0f} a pull. Give the counts, "
+                "with `complete_split` or an `n` column",
+            )
+        if samples > 0 or trial.status != Status.RUNNING:
+            results.append(
+                ArmResult(
+                    arm, trial, reading, round(samples if samples > 0 else trial.pulls)
+                )
+            )
+    return results
+
+
+def _tell(belief: FamilyBelief, results: list[ArmResult], totals: list[float]) -> None:
+    """Each trial that is a batch is a period. A running one's results are not final."""
+    groups: dict[int, list[int]] = {}
+    for row, result in enumerate(results):
+        groups.setdefault(result.trial.number, []).append(row)
+    updates: dict[tuple[bool, bool], list[int]] = {}
+    for rows in groups.values():
+        is_batch = len(rows) > 1 or results[rows[0]].samples >= MIN_PERIOD
+        is_final = all(results[row].trial.status != Status.RUNNING for row in rows)
+        updates.setdefault((is_batch or not is_final, is_final), []).extend(rows)
+    for (is_period, is_final), rows in updates.items():
+        own = [results[row] for row in rows]
+        noise = [r.reading.variance * r.samples for r in own]
+        belief.update(
+            [r.arm for r in own],
+            [totals[row] for row in rows],
+            pulls=[r.samples for r in own],
+            noise_variance=noise
+            if belief.learns_noise or belief.law.constant
+            else None,
+            batch=[r.trial.number if is_period else None for r in own],
+            final=is_final,
+        )
+
+
+def gaussian_belief(arms: int, results: list[ArmResult], **prior: Any) -> FamilyBelief:
+    belief = GaussianBelief(arms, **prior)
+    _tell(belief, results, [r.samples * r.reading.mean for r in results])
+    return belief
+
+
+def objective_belief(
+    arms: int, results: list[ArmResult], options: BanditOptions, goal: Goal
+) -> FamilyBelief:
+    """A binary outcome that is minimised is modelled as its complement."""
+    sign, outcome = goal.reported_sign, options.outcome
+    prior = dict(zip(("mean", "variance"), options.prior or (), strict=False))
+    if outcome == "gaussian":
+        prior |= {"mean": sign * prior["mean"]} if prior else {}
+        return gaussian_belief(
+            arms, results, noise_variance=options.noise_variance, **prior
+        )
+    if list(goal.objective.values()) not in ([1], [-1] * (outcome == "binary")):
+        raise NotSupportedError(
+            f"The objective {goal.objective} is not one {outcome} metric"
+            f'{" to maximise" * (outcome != "binary")}. Use `outcome="gaussian"`.'
+        )
+    belief: FamilyBelief
+    if outcome == "binary":
+        counts = (options.prior or [])[:: int(sign)]
+        belief = BetaBelief(arms, **dict(zip(("alpha", "beta"), counts, strict=False)))  # type: ignore[arg-type]
+    else:
+        belief = FamilyBelief.kinds[outcome](arms, **prior)  # type: ignore[arg-type]
+    totals, (low, high) = [], belief.law.support
+    for _, trial, reading, samples in results:
+        mean = sign * reading.mean
+        hidden = samples == 1 and (
+            reading.variance > 0 or (outcome == "binary" and 0 < mean < 1)
+        )
+        if hidden or not low <= mean <= high:
+            raise _refuse(
+                trial,
+                f"{mean} for {samples} {outcome} pull(s). Report one pull's reward, or "
+                "a "
+                'mean with its count; or use `outcome="gaussian"`',
+            )
+        if (
+            outcome == "revenue"
+            and samples > 1
+            and mean > 0
+            and math.isnan(reading.variance)
+        ):
+            raise _refuse(trial, "revenue with no standard error. Give one")
+        total = samples * (mean if sign > 0 else 1 - mean)
+        totals.append(round(total) if outcome in ("binary", "counts") else total)
+    _tell(belief, results, totals)
+    return belief
+
+
+def pooled_belief(
+    own: FamilyBelief,
+    context: list[Any],
+    contexts: Sequence[tuple[list[Any], Played]],
+    options: BanditOptions,
+    goal: Goal,
+) -> FamilyBelief:
+    """`own`, the belief in `context`, with what all the contexts' trials show."""
+    binary, size, rows = options.outcome == "binary", len(own.arms), list[Any]()
+    for values, played in contexts:
+        results = read_results(played, goal, binary)
+        if any(result.samples > 1 for result in results):
+            # The family takes the periods out, and knows the noise.
+            belief = objective_belief(size, results, options, goal)
+            weight, total = belief.summary.evidence(belief.dispersion.numpy())
+            pulls, noise = np.ceil(weight), belief.noise_variance.numpy()
+            rows += [
+                (k, total[k] * share, values, pulls[k], noise[k] * share)
+                for k in weight.nonzero()[0]
+                for share in [pulls[k] / weight[k]]
+            ]
+        else:
+            # A binary outcome that is minimised is modelled as its complement.
+            shift = binary and goal.reported_sign < 0
+            stated = options.noise_variance or math.nan
+            rows += [
+                (r.arm, r.reading.mean + shift, values, 1, stated) for r in results
+            ]
+    if size > MOST_ARMS or all(row[2] == context for row in rows):
+        return own
+    arms, totals, where, counts, noises = zip(*rows, strict=True)
+    wider = ContextualBelief(size)
+    wider.update(arms, totals, context=where, pulls=counts, noise_variance=noises)
+    here = wider.at(context)
+    return own.assuming(here.mean, here.variance, here.noise_variance)

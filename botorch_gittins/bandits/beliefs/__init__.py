@@ -1,0 +1,1 @@
+"""The beliefs that users hold, and their saved form."""

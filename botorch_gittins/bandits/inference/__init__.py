@@ -1,0 +1,1 @@
+"""From a record of rewards to a posterior."""

@@ -1,0 +1,79 @@
+r"""Linear models of several arms that share what they learn.
+
+Arm `k` has weights `w + d_k`, with `w ~ N(0, diag(shared))` and `d_k ~ N(0,
+diag(own))`. Given `w` the arms are independent, so `w` is solved for first. The prior
+variance of each block of features, and the noise, are learnt by MacKay's (1992)
+fixed-point steps.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+# For standardised rewards: each block's own variance, each one's shared, and the noise.
+START = np.array([0.15, 0.1, 0.6, 1.0, 0.3, 0.05, 1.0])
+# Those count as much as this many well-measured weights.
+_TRUST = 2.0
+
+
+class Rows(NamedTuple):
+    """Mean rewards `y` of `pulls` pulls. `noise` is NaN where it is to be learnt."""
+
+    arm: np.ndarray
+    features: np.ndarray
+    y: np.ndarray
+    pulls: np.ndarray
+    noise: np.ndarray
+
+    def precision(self, learnt: float) -> np.ndarray:
+        return self.pulls / np.nan_to_num(self.noise, nan=learnt)
+
+
+class SharedLinearModel:
+    """The posterior at given `variances`, which are ordered as `START` is.
+
+    Attributes:
+        weights: Each arm's mean weights, `K x D`.
+        covariance: Their covariances if the shared weights are known, `K x D x D`.
+        improved: The variances after one step.
+    """
+
+    def __init__(
+        self, rows: Rows, arms: int, block: np.ndarray, variances: np.ndarray
+    ) -> None:
+        own, shared, self.noise = variances[block], variances[3 + block], variances[-1]
+        root = np.sqrt(rows.precision(self.noise))
+        scaled = np.c_[rows.features, rows.y] * root[:, None]
+        grams = np.stack(
+            [x.T @ x for x in (scaled[rows.arm == k] for k in range(arms))]
+        )
+        self.covariance = C = np.linalg.inv(grams[:, :-1, :-1] + np.diag(1 / own))
+        alone = (C @ grams[:, :-1, -1:])[..., 0]
+        # How much of a change in the shared weights each arm's data would undo.
+        undone = np.eye(len(own)) - C / own
+        doubt = np.linalg.inv(np.diag(1 / shared) + undone.sum(0) / own[:, None])
+        common = doubt @ (alone.sum(0) / own)
+        self.weights = alone + C @ (common / own)
+
+        left = C.diagonal(0, 1, 2) + ((undone @ doubt) * undone).sum(-1)
+        measured = np.r_[(1 - left / own).sum(0), 1 - doubt.diagonal() / shared]
+        squares = np.r_[((self.weights - common) ** 2).sum(0), common**2]
+        errors = rows.y - (rows.features * self.weights[rows.arm]).sum(-1)
+        free, groups = np.isnan(rows.noise), np.r_[block, 3 + block]
+        sums = np.r_[np.bincount(groups, squares, 6), (rows.pulls * errors**2) @ free]
+        freedom = free.sum() * max(0, 1 - measured.sum() / len(free))
+        counts = np.r_[np.bincount(groups, measured, 6), freedom]
+        logs = counts * np.log((sums / counts.clip(1e-9)).clip(1e-9) / START)
+        self.improved = START * np.exp(logs / (counts + _TRUST))
+
+    def absorb(self, rows: Rows) -> None:
+        """Update the arms' weights, with the shared ones held."""
+        for k, x, y, precision in zip(
+            *rows[:3], rows.precision(self.noise), strict=True
+        ):
+            pull = self.covariance[k] @ x
+            gain = pull / (1 / precision + x @ pull)
+            self.weights[k] += gain * (y - x @ self.weights[k])
+            self.covariance[k] -= np.outer(gain, pull)

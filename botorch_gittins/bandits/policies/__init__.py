@@ -1,0 +1,1 @@
+"""Choosing arms, and sharing batches among them."""

@@ -1,0 +1,1 @@
+"""What a user has told us: trials, goals, options and tables."""

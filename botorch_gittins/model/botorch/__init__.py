@@ -1,0 +1,1 @@
+"""The bridge to BoTorch's models, in both directions."""

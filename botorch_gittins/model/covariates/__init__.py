@@ -1,0 +1,1 @@
+"""Further inputs of the GP: time, and related campaigns."""

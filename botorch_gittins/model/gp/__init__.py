@@ -1,0 +1,1 @@
+"""The GP: its kernel, prior, warp, solver and fit."""

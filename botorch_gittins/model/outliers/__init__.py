@@ -1,0 +1,1 @@
+"""Failures and outliers: which readings they are, and where more will happen."""

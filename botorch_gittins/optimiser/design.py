@@ -1,0 +1,52 @@
+"""The initial design: the trials that come before the model can choose."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.spatial.distance import cdist
+
+from botorch_gittins.model.covariates.selection import RelatedModel
+from botorch_gittins.optimiser.step import Step
+from botorch_gittins.space.sampling import design, nonempty, sample
+
+
+def _related(step: Step) -> list[RelatedModel]:
+    metrics = step.history.goal.objective
+    return [model for metric in metrics for model in step.models.related(metric)]
+
+
+def in_design(step: Step, stated: int | None, usual: int) -> bool:
+    """Whether the next pull belongs to a design of the `stated` or the `usual` size."""
+    size = stated
+    if size is None:
+        # A design is blind to constraints, and to what other campaigns have shown.
+        size = 2 if _related(step) else 3 if step.limits.safe_start else usual
+    lacks_results = step.history.result_count < min(size, 2)
+    return step.designed < size or lacks_results or not step.is_ready
+
+
+def _candidates(step: Step) -> np.ndarray:
+    """Given earlier campaigns, two times in three they are those that these favour."""
+    space, position, related = step.reach, step.position, _related(step)
+    if not related or position % 3 == 1:
+        return design(space, step.seed, position)
+    X = nonempty(np.vstack([design(space, step.seed, position + i) for i in range(4)]))
+    promise = torch.cat([model(step.unit(X)) for model in related], -1).mean(-1)
+    return X[promise.argsort(descending=True)[: 1 + position].numpy()]
+
+
+def design_point(step: Step) -> tuple[np.ndarray, bool]:
+    """Of a few candidates, the furthest from all points so far; and if it is new."""
+    space, history, rng = step.reach, step.history, step.rng()
+    X = _candidates(step)
+    before = np.vstack([history.X[history.in_reach], step.planned])
+    if len(before) and len(X):
+        Z = [step.models.encoding.features(space.unit(x)) for x in (X, before)]
+        X = X[np.argsort(-cdist(*Z).min(-1), kind="stable")]
+    grid = space.grid
+    spare = sample(space, 256, rng) if grid is None else rng.permutation(grid)
+    X = nonempty(np.vstack([X, spare]))
+    X = X[np.argsort(step.is_full(X), kind="stable")]
+    is_new = ~step.is_full(X) & ~np.isin(space.keys(X), space.keys(step.taken))
+    return X[is_new.argmax()], bool(is_new.any())
