@@ -14,7 +14,7 @@ from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
 from torch import Tensor
 
-from botorch_gittins.acquisition.outcomes import Outcomes
+from botorch_gittins.acquisition.outcomes import Outcomes, Risk, sigmas_for
 from botorch_gittins.model.botorch.reader import ModelReader, training_points
 from botorch_gittins.model.posterior import Anticipated, WeightedSum
 from botorch_gittins.model.prediction import Prediction
@@ -49,13 +49,14 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         X_pending: `p x d` points whose trials are running. Each row lowers the variance
             as one more reading would, and leaves the mean as it is.
         outcome_constraints: `k x m` and `k x 1` tensors `(A, b)` that require
-            `A f(x) <= b` of the model's outputs. Points where that fails within two
-            posterior standard deviations are penalised until they lose to those where
-            it holds; if there are none, the likeliest to be feasible wins.
+            `A f(x) <= b` of the model's outputs. Points where that may fail are
+            penalised until they lose to those where it holds; if there are none, the
+            likeliest to be feasible wins.
+        safety: The posterior chance with which each constraint must hold. By default
+            it is that of two standard deviations, 0.977.
     """
 
     noise_variance: Tensor | None
-    X_pending: Tensor | None  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -66,11 +67,12 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         maximize: bool,
         X_pending: Numbers | None,
         outcome_constraints: tuple[Numbers, Numbers] | None,
+        safety: float | None,
     ) -> None:
         super().__init__(model=model, posterior_transform=posterior_transform)
         if maximize not in (True, False):
             raise TypeError(f"`maximize` must be True or False; got {maximize!r}.")
-        self.maximize = maximize
+        self.maximize, self._sigmas = maximize, sigmas_for(safety)
         self.register_buffer("noise_variance", scalar("noise_variance", noise_variance))
         if self.noise_variance is not None:
             remedy = "Leave it out to read it from the model."
@@ -80,9 +82,18 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
             self._readers += _excesses(model, *outcome_constraints)
         self.set_X_pending(X_pending)
 
+    @property  # type: ignore[override]
+    def X_pending(self) -> Tensor | None:
+        return self._X_pending
+
+    @X_pending.setter
+    def X_pending(self, points: Numbers | None) -> None:
+        """BoTorch's wrappers assign to it, rather than call `set_X_pending`."""
+        self.set_X_pending(points)
+
     def set_X_pending(self, X_pending: Numbers | None = None) -> None:
         """Replace the `p x d` points whose trials are running."""
-        self.X_pending = None
+        pending = None
         if X_pending is not None:
             (points,), dtype = as_tensors(X_pending=X_pending)
             check_range("X_pending", points)
@@ -90,9 +101,8 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
                 raise ValueError(
                     f"`X_pending` must be `p x d`; got shape {tuple(points.shape)}."
                 )
-            self.X_pending = (
-                points.detach().to(dtype, copy=True) if points.numel() else None
-            )
+            pending = points.detach().to(dtype, copy=True) if points.numel() else None
+        self._X_pending = pending
         # What the cached outcomes were made from.
         self._sources: object = None
 
@@ -106,9 +116,8 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
                 pending, group = unique_rows(self.X_pending.to(self._tried()))
                 pulls = group.bincount()
             reward = reward if self.maximize else WeightedSum([(-1, reward)])
-            self._cached = Outcomes(
-                Anticipated(reward, pending, pulls, noise), excesses
-            )
+            risk = Risk(lambda: excesses, self._sigmas)
+            self._cached = Outcomes(Anticipated(reward, pending, pulls, noise), risk)
             self._sources, self._spread = sources, 0.0
         return self._cached
 
@@ -142,7 +151,7 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         if X.shape[-2] != 1:
             return self._in_turn(X)
         outcomes = self._outcomes()
-        if outcomes.excesses and not self._spread:
+        if len(self._readers) > 1 and not self._spread:
             self._spread = outcomes.spread(self.index, self._tried())
         # The model's parameters would otherwise keep every intermediate result alive.
         with torch.set_grad_enabled(X.requires_grad and torch.is_grad_enabled()):

@@ -51,6 +51,7 @@ class GittinsAcquisition(IndexAcquisition):
         X_pending: Numbers | None = None,
         table: IndexTable | None = None,
         outcome_constraints: tuple[Numbers, Numbers] | None = None,
+        safety: float | None = None,
     ) -> None:
         super().__init__(
             model,
@@ -59,6 +60,7 @@ class GittinsAcquisition(IndexAcquisition):
             maximize=maximize,
             X_pending=X_pending,
             outcome_constraints=outcome_constraints,
+            safety=safety,
         )
         if discount is None and horizon is None:
             discount = DEFAULT_DISCOUNT

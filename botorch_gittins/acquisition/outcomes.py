@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import torch
 from torch import Tensor
 
 from botorch_gittins.model.posterior import Anticipated, Posterior
 from botorch_gittins.model.prediction import Prediction
+from botorch_gittins.utils.arguments import check_range
 
 # Maps `... x d` points and the belief there to `...` values in the objective's units.
 Index = Callable[[Tensor, Prediction], Tensor]
@@ -22,24 +24,48 @@ _PENALTY = 100
 _FORFEIT_BY = 0.5
 
 
+def sigmas_for(safety: float | None, default: float = SAFETY) -> float:
+    """The margin, in standard deviations, at which a limit holds with that chance."""
+    if safety is None:
+        return default
+    remedy = "It is the chance with which each constraint must hold."
+    check_range("safety", safety, 0.5, 1, open_high=True, remedy=remedy)
+    return NormalDist().inv_cdf(safety)
+
+
+class Risk:
+    """The worst expected excess over some limits, in standard deviations.
+
+    It is positive where a violation is likelier than not. Pending trials do not change
+    it: a reading to come makes no point safer.
+
+    Args:
+        excesses: Gives the posteriors of the amounts by which the limits are broken.
+        sigmas: A point is safe if its risk is this far below 0.
+    """
+
+    def __init__(
+        self, excesses: Callable[[], Sequence[Posterior]], sigmas: float
+    ) -> None:
+        self.excesses, self.sigmas = excesses, sigmas
+        self._latest: tuple[Tensor, Tensor] | None = None
+
+    def __call__(self, X: Tensor) -> Tensor:
+        """The risk at `... x d` points. A search asks twice for the same ones."""
+        if self._latest is None or self._latest[0] is not X:
+            worst = X.new_full(X.shape[:-1], -torch.inf)
+            for excess in self.excesses():
+                worst = worst.maximum(excess.at(X).sigmas_above_zero())
+            self._latest = X, worst
+        return self._latest[1]
+
+
 @dataclass(frozen=True)
 class Outcomes:
-    """Beliefs about a reward, and about excesses that must not be positive."""
+    """Beliefs about a reward, and about the limits on other outcomes."""
 
     reward: Anticipated
-    excesses: Sequence[Posterior] = ()
-    """Pending trials do not narrow these: a reading to come makes no point safer."""
-    safety: float = SAFETY
-
-    def risk(self, X: Tensor) -> Tensor:
-        """The worst expected excess at `... x d` points, in standard deviations.
-
-        It is positive where a violation is likelier than not.
-        """
-        worst = X.new_full(X.shape[:-1], -torch.inf)
-        for excess in self.excesses:
-            worst = worst.maximum(excess.at(X).sigmas_above_zero())
-        return worst
+    risk: Risk
 
     @torch.no_grad()
     def ranking(self, X: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +82,9 @@ class Outcomes:
 
     @torch.no_grad()
     def spread(self, index: Index, tried: Tensor) -> float:
-        """How much the index varies over the points `tried`; never zero."""
+        """How much the index varies over the points `tried`; 0 only with no limits."""
+        if not self.risk.excesses():
+            return 0.0
         belief = self.reward.at(tried)
         values, total = index(tried, belief), belief.total_variance(noisy=True)
         return (values.max() - values.min() + total.sqrt().mean()).item()
@@ -66,9 +94,9 @@ class Outcomes:
         by its risk."""
         belief = self.reward.at(X)
         value = index(X, belief)
-        if not self.excesses:
+        if not self.risk.excesses():
             return value
-        lack = (self.risk(X) + self.safety).clamp_min(0)
+        lack = (self.risk(X) + self.risk.sigmas).clamp_min(0)
         bonus = (value - belief.expected).clamp_min(0)
         forfeit = -bonus * torch.expm1(-((lack / _FORFEIT_BY) ** 2))
         return value - forfeit - _PENALTY * spread * lack**2 / (1 + lack)

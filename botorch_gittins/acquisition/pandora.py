@@ -48,6 +48,7 @@ class PandoraAcquisition(IndexAcquisition):
         maximize: bool = True,
         X_pending: Numbers | None = None,
         outcome_constraints: tuple[Numbers, Numbers] | None = None,
+        safety: float | None = None,
     ) -> None:
         super().__init__(
             model,
@@ -56,6 +57,7 @@ class PandoraAcquisition(IndexAcquisition):
             maximize=maximize,
             X_pending=X_pending,
             outcome_constraints=outcome_constraints,
+            safety=safety,
         )
         if isinstance(cost, Model) or callable(cost):
             self.cost = cost

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import time
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import compress
 from typing import Any
 
-import numpy as np
 from ax.adapter.observation_utils import unwrap_observation_data
 from ax.adapter.torch import TorchAdapter
 from ax.core.arm import Arm
@@ -20,19 +18,21 @@ from ax.core.generator_run import extract_arm_predictions
 from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.optimization_config import OptimizationConfig
 from ax.core.search_space import SearchSpace
-from ax.exceptions.core import UnsupportedError
+from ax.exceptions.core import OptimizationShouldStop, UnsupportedError
+from ax.orchestration.orchestrator import Orchestrator
 
+from botorch_gittins.ax import hooks
 from botorch_gittins.ax.base import (
     Batch,
     Pending,
     Request,
     StrategyAdapter,
-    ax_errors,
     observation_data,
     refuse,
 )
+from botorch_gittins.ax.errors import ax_errors
 from botorch_gittins.ax.generator import FittedGenerator, IndexGenerator
-from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.goal import metric_keys, read_goal
 from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.own_model import OwnModel
 from botorch_gittins.ax.space import read_space
@@ -54,18 +54,7 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         super().read(experiment, data)
         self.optimiser = self._optimiser(experiment.search_space, None)
         self.generator = FittedGenerator(self.generator, self.optimiser)
-        history = self.optimiser.history
-        lost = zip(history.space.parameters, np.isnan(history.X).T, strict=True)
-        if names := [
-            n
-            for n, rows in lost
-            if any(n not in t.point for t in compress(self.trials, rows))
-        ]:
-            warnings.warn(
-                f"Some trials have no value of {names}, so their results cannot be "
-                "used. Give a parameter that is added later a `backfill_value`.",
-                stacklevel=2,
-            )
+        self.optimiser.history.warn_of_missing_values()
         self.outcomes = self.optimiser.history.metrics
         self.parameters = self.optimiser.history.space.input_names
 
@@ -73,7 +62,9 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         self, space: SearchSpace, config: OptimizationConfig | None
     ) -> Optimiser:
         goal = read_goal(self.experiment, self.trials, config) if config else self.goal
-        numeric, related = read_library(self.experiment, read_space(space), self.trials)
+        library, backfill = read_library(self.experiment), space.backfill_values()
+        numeric = library.describe(read_space(space), self.trials)
+        related = library.campaigns(metric_keys(self.experiment), backfill)
         spec = self.generator.surrogate_spec
         fit = OwnModel(spec, numeric.input_names) if spec else None
         return Optimiser(
@@ -89,8 +80,8 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
 
     def batch(self, n: int, request: Request) -> Batch:
         optimiser = self._asked(request)
-        to_follow = max(0, self._call_size - len(request.planned) - 1) * (n == 1)
-        plate = request.plate or Plate(to_follow=to_follow)
+        to_follow = (hooks.trials_wanted() - len(request.planned) - 1) * n
+        plate = request.plate or Plate(to_follow=max(0, to_follow))
         suggestions = optimiser.suggest(n, request.context, request.planned, plate)
         counts = Counter(tuple(point.items()) for point, _ in suggestions)
         points, goal = [dict(items) for items in counts], optimiser.history.goal
@@ -108,9 +99,10 @@ class IndexAdapter(StrategyAdapter, TorchAdapter):
         extras = {}
         if "mean" in figures[-1]:
             moments = [optimiser.predict(metric, points) for metric in goal.metrics]
-            extras["model_predictions"] = unwrap_observation_data(
-                observation_data(goal.metrics, moments)
-            )
+            predicted = unwrap_observation_data(observation_data(goal.metrics, moments))
+            # Ax's tables hold 4,096 characters of these.
+            if len(json.dumps(predicted)) < 4096:
+                extras["model_predictions"] = predicted
         return Batch(points, list(counts.values()), figures, extras)
 
     def recommendation(self, context: Point | None) -> Point:
@@ -174,3 +166,14 @@ class GittinsAdapter(IndexAdapter):
 
 class PandoraAdapter(IndexAdapter):
     options_class = PandoraRule
+
+    def batch(self, n: int, request: Request) -> Batch:
+        """`run_trials` has no other way to learn that the budget is spent."""
+        is_orchestrated = (
+            isinstance(hooks.asker(), Orchestrator) and not request.planned
+        )
+        if is_orchestrated and (
+            reason := self._asked(request).why_stop(request.context)
+        ):
+            raise OptimizationShouldStop(reason)
+        return super().batch(n, request)

@@ -17,8 +17,9 @@ from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.hooks import MARK
 from botorch_gittins.ax.registration import IndexGenerators
-from botorch_gittins.ax.trials import MARK, read_trials
+from botorch_gittins.ax.trials import read_trials
 
 
 class _TrialPlot(Analysis):

@@ -6,21 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ax.core.data import Data
 from ax.core.observation import ObservationData, ObservationFeatures
 from ax.exceptions.core import UnsupportedError
 from ax.generators.base import Generator
 
 from botorch_gittins.ax.base import Batch, Request, StrategyAdapter, observation_data
-from botorch_gittins.ax.library import library
+from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import read_space
-from botorch_gittins.ax.trials import read_trials
-from botorch_gittins.bandits.abtest.beliefs import objective_belief, read_results
 from botorch_gittins.bandits.abtest.experiment import ABTest
 from botorch_gittins.bandits.abtest.options import BanditOptions
 from botorch_gittins.bandits.abtest.split import split
 from botorch_gittins.data.history import History
-from botorch_gittins.data.trial import Status
 from botorch_gittins.space.space import Point
 from botorch_gittins.utils.errors import NotEnoughDataError
 
@@ -49,10 +45,11 @@ class BanditAdapter(StrategyAdapter):
             read_space(self.experiment.search_space),
             self.experiment.status_quo,
         )
-        if library(self.experiment):
+        library = vars(read_library(self.experiment))
+        if unused := [name for name, x in library.items() if x and name != "orders"]:
             raise UnsupportedError(
                 "`bandit_strategy` has no model of the parameters, so it cannot use "
-                f"{sorted(library(self.experiment))}. Use `gittins_strategy`."
+                f"{unused}. Use `gittins_strategy`."
             )
         trials = [*self.trials, *request.planned]
         return ABTest(
@@ -82,17 +79,6 @@ class BanditAdapter(StrategyAdapter):
                 arm = self.arm(test.point(best))
                 extras["best_arm_predictions"] = arm, (mean, variance)
         return Batch(points, pulls, figures, extras)
-
-    def check_results(self, data: Data) -> None:
-        """Raise if no belief could be made of `data`."""
-        trials = [
-            t._replace(status=Status.COMPLETED)
-            for t in read_trials(self.experiment, data)
-        ]
-        results = read_results(
-            [(0, t) for t in trials], self.goal, self.options.outcome == "binary"
-        )
-        objective_belief(1, results, self.options, self.goal)
 
     def recommendation(self, context: Point | None) -> Point:
         test = self.test(Request(context))

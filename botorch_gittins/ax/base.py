@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from ax.api.client import Client
 from ax.core.arm import Arm
 from ax.core.data import Data
 from ax.core.experiment import Experiment
@@ -20,45 +18,25 @@ from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.optimization_config import OptimizationConfig
 from ax.core.search_space import SearchSpace
 from ax.exceptions.core import (
-    DataRequiredError,
-    SearchSpaceExhausted,
     UnsupportedError,
-    UserInputError,
 )
 
+from botorch_gittins.ax import hooks
+from botorch_gittins.ax.errors import ax_errors
 from botorch_gittins.ax.goal import read_goal
-from botorch_gittins.ax.hooks import ReadingAdapter, caller, keep_weights, save
-from botorch_gittins.ax.readings import warn_of_rounding
-from botorch_gittins.ax.space import arm_parameters
-from botorch_gittins.ax.trials import MARK, latest_note, read_trials
+from botorch_gittins.ax.hooks import MARK, ReadingAdapter
+from botorch_gittins.ax.readings import adopt_columns, warn_of_rounding
+from botorch_gittins.ax.space import arm_parameters, tidy_steps
+from botorch_gittins.ax.trials import read_trials, saved_seed
 from botorch_gittins.data.options import Options
 from botorch_gittins.data.trial import Trial
 from botorch_gittins.optimiser.batch import Plate
 from botorch_gittins.space.space import Point
 from botorch_gittins.utils.arguments import to_count
-from botorch_gittins.utils.errors import (
-    ExhaustedError,
-    InputError,
-    NotEnoughDataError,
-    NotSupportedError,
-)
 
+# The figures of more pulls than this would not fit the 64 KB of a MySQL column.
+_MOST_FIGURES = 300
 Pending = Mapping[str, Sequence[ObservationFeatures]]
-
-
-@contextmanager
-def ax_errors() -> Iterator[None]:
-    """Raise the optimiser's errors as the ones that Ax's loops know."""
-    try:
-        yield
-    except InputError as error:
-        raise UserInputError(str(error)) from None
-    except NotSupportedError as error:
-        raise UnsupportedError(str(error)) from None
-    except NotEnoughDataError as error:
-        raise DataRequiredError(str(error)) from None
-    except ExhaustedError as error:
-        raise SearchSpaceExhausted(str(error)) from None
 
 
 def refuse(name: str, options: Mapping[str, Any] | None) -> None:
@@ -112,14 +90,11 @@ class StrategyAdapter(ReadingAdapter):
 
     def read(self, experiment: Experiment, data: Data | None) -> None:
         options = dict(self.generator.options)  # type: ignore[attr-defined]
-        if (
-            metric := experiment.metrics.get(options.get("cost_metric", ""))
-        ) is not None:
+        tidy_steps(experiment)
+        adopt_columns(experiment, options.get("cost_metric"))
+        if metric := experiment.metrics.get(options.get("cost_metric", "")):
             options["cost_metric"] = metric.signature
-        note = latest_note(experiment)
-        options.setdefault("seed", note.get("seed"))
-        # Ax does not say how many trials a call wants, so the last call is the guide.
-        self._call_size = 1 + note.get("place", 0)
+        options.setdefault("seed", saved_seed(experiment))
         self.options: Any = self.options_class(**options)
         self.trials = read_trials(experiment, data, options.get("cost_metric"))
         self.goal = read_goal(experiment, self.trials)
@@ -166,8 +141,8 @@ class StrategyAdapter(ReadingAdapter):
     ) -> GeneratorRun:
         """Suggest `n` pulls. An arm's weight is the number of them that it gets."""
         refuse("model_gen_options", model_gen_options)
-        if keep_weights(self.experiment) and (call := caller(Client.get_next_trials)):
-            save(call["self"])
+        if (owner := hooks.asker()) and hooks.keep_weights(self.experiment):
+            hooks.save(owner)
         given = search_space, optimization_config, pending_observations, fixed_features
         return self.generate(n, self.request(*given))
 
@@ -192,20 +167,14 @@ class StrategyAdapter(ReadingAdapter):
         space = request.search_space or experiment.search_space
         arms = [self.arm(point, space) for point in batch.points]
         self._given += zip((arm.parameters for arm in arms), batch.pulls, strict=True)
-        note: dict[str, Any] = {
-            "seed": self.options.seed,
-            "context": sorted(request.context or ()),
-        }
-        note["place"] = len(request.planned)
+        note = {"seed": self.options.seed, "context": sorted(request.context or ())}
         return GeneratorRun(
             arms,
             [float(pulls) for pulls in batch.pulls],
             fit_time=0.0,
             gen_time=seconds,
-            gen_metadata={MARK: {**note, "pulls": list(batch.figures)}},
-            candidate_metadata_by_arm_signature={
-                a.signature: {MARK: note} for a in arms
-            },
+            gen_metadata={MARK: {**note, "pulls": list(batch.figures[:_MOST_FIGURES])}},
+            candidate_metadata_by_arm_signature={arms[0].signature: {MARK: note}},
             **batch.extras,
             **self.provenance(),
         )

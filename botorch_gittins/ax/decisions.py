@@ -12,8 +12,8 @@ from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 
 from botorch_gittins.ax.adapter import PandoraAdapter
 from botorch_gittins.ax.bandit import BanditAdapter
-from botorch_gittins.ax.base import ax_errors
-from botorch_gittins.ax.hooks import client_parts, keep_weights, save
+from botorch_gittins.ax.errors import ax_errors
+from botorch_gittins.ax.hooks import client_parts
 from botorch_gittins.ax.registration import IndexGenerators
 from botorch_gittins.ax.space import arm_parameters
 from botorch_gittins.optimiser.pandora import PandoraRule
@@ -26,8 +26,6 @@ def own_adapter(client: Client) -> Any:
     if strategy is not None:
         spec = strategy.current_node.generator_specs[0]
         if isinstance(spec.generator_enum, IndexGenerators):
-            if keep_weights(experiment):
-                save(client)
             return strategy.fit(experiment)
     return None
 

@@ -1,34 +1,38 @@
-"""Changing what may be tried, before or during a run. No result is lost by it."""
+"""Changing what may be tried, before or during a run. No result is lost by it.
+
+An edit is made on a copy and checked as loading would check it. Only then is it
+applied.
+"""
 
 from __future__ import annotations
 
-import reprlib
+import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from ax.api.client import Client
 from ax.api.types import TParameterValue
-from ax.core.parameter import (
-    ChoiceParameter,
-    DerivedParameter,
-    Parameter,
-    RangeParameter,
-)
-from ax.core.search_space import SearchSpace
+from ax.core.parameter import ChoiceParameter, Parameter, RangeParameter
 from ax.exceptions.core import UserInputError
 
-from botorch_gittins.ax.hooks import client_parts, save
-from botorch_gittins.ax.library import library, update_library
-from botorch_gittins.ax.sheets import Sheet, plain
-from botorch_gittins.bandits.arguments import to_list
-from botorch_gittins.space.space import MAX_CANDIDATES
+from botorch_gittins.ax import hooks
+from botorch_gittins.ax.errors import ax_errors
+from botorch_gittins.ax.library import described_space, read_library, write_library
+from botorch_gittins.ax.space import read_parameter, tidy_steps
+from botorch_gittins.data.choices import read_candidates, read_options
+from botorch_gittins.data.library import Library
 from botorch_gittins.utils.arguments import check_range
+
+# The characters that Ax's tables hold of a parameter's options, but for SQLite's.
+_OPTIONS_COLUMN = 4096
 
 
 def _parameter(client: Client, name: str, kind: type) -> Any:
-    parameters = client_parts(client)[0].search_space.parameters
+    experiment, _ = hooks.client_parts(client)
+    tidy_steps(experiment)
+    parameters = experiment.search_space.parameters
     if not isinstance(parameters.get(name), kind):
         names = [n for n, p in parameters.items() if isinstance(p, kind)]
         noun = "choice" if kind is ChoiceParameter else "range"
@@ -39,143 +43,123 @@ def _parameter(client: Client, name: str, kind: type) -> Any:
     return parameters[name]
 
 
-def _with_options(choice: ChoiceParameter, options: list[Any]) -> ChoiceParameter:
-    """A new parameter, since `set_values` skips the checks that loading makes."""
-    dependents = choice.dependents if choice.is_hierarchical else {}
+def _apply(client: Client, library: Library, edited: Any = None) -> None:
+    experiment, _ = hooks.client_parts(client)
+    copy = experiment.search_space.clone()
+    if edited is not None:
+        copy.update_parameter(edited)
+    try:
+        # Cloning runs the constructors' checks, as loading does.
+        copy.clone()
+    except ValueError as error:
+        raise UserInputError(f"Ax could not load that edit again. {error}") from None
+    if library != read_library(experiment):
+        write_library(client, library)
+    if edited is not None:
+        edited.db_id = experiment.search_space[edited.name].db_id
+        experiment.search_space.update_parameter(edited)
+    hooks.save(client)
+
+
+@ax_errors()
+def set_choices(
+    client: Client,
+    parameter: str,
+    values: Sequence[TParameterValue] | Mapping[Any, Any] | pd.DataFrame,
+) -> None:
+    """Replace the options of a choice parameter, to add or retire some.
+
+    Args:
+        client: The client.
+        parameter: The parameter's name.
+        values: From 2 to 1,000 options. A DataFrame with the options as its index also
+            gives numeric descriptors, by which an untried option is predicted.
+
+    Example:
+        >>> set_choices(client, "ligand", ["XPhos", "SPhos", "dppf"])
+    """
+    old = _parameter(client, parameter, ChoiceParameter)
+    choice: Any = read_parameter(old)
+    library = read_library(hooks.client_parts(client)[0])
+    options, descriptors = read_options(parameter, choice, values)
+    if descriptors:
+        if old.is_numeric and old.is_ordered and len(old.values) > 2:
+            raise UserInputError(
+                f"{parameter!r} is an ordered number, which describes itself. Give a "
+                "list, or configure it with `is_ordered=False`."
+            )
+        library = library.with_descriptors(parameter, descriptors)
+    ordered = library.is_ordered(parameter, choice)
+    size = len(json.dumps(options))
+    if hooks.database(client) not in (None, "sqlite") and size > _OPTIONS_COLUMN:
+        raise UserInputError(
+            f"`values` would take {size:,} characters, and Ax's tables hold "
+            f"{_OPTIONS_COLUMN:,}. Give fewer or shorter options, or use SQLite."
+        )
+    edited = _with_options(old, options, ordered)
+    _apply(client, library.with_options(parameter, choice, options), edited)
+
+
+def _with_options(old: ChoiceParameter, options: list[Any], ordered: bool) -> Parameter:
+    dependents = old.dependents if old.is_hierarchical else {}
     if needed := [option for option in dependents if option not in options]:
         raise UserInputError(
             f"`values` leaves out {needed}, on which other parameters depend. Keep "
             "them, and rule them out with `set_candidates`."
         )
     return ChoiceParameter(
-        choice.name,
-        choice.parameter_type,
+        old.name,
+        old.parameter_type,
         options,
-        is_ordered=choice.is_ordered,
-        sort_values=choice.is_numeric,
-        log_scale=choice.log_scale and min(options) > 0,
+        is_ordered=ordered or len(options) == 2,
+        # Ax's database sorts all but strings on loading.
+        sort_values=old.python_type is not str,
+        log_scale=old.log_scale and min(options) > 0,
         dependents=dependents or None,
-        backfill_value=choice.backfill_value,
-        default_value=choice.default_value,
+        backfill_value=old.backfill_value,
+        default_value=old.default_value,
     )
 
 
-def _check_loads(space: SearchSpace, edited: Parameter, what: str) -> None:
-    copy = space.clone()
-    copy.update_parameter(edited)
-    try:
-        copy.clone()
-    except ValueError as error:
-        raise UserInputError(f"Ax could not load {what} again. {error}") from None
-
-
-def set_choices(
-    client: Client,
-    parameter: str,
-    values: Sequence[TParameterValue] | Mapping[Any, Any] | pd.DataFrame,
-) -> None:
-    """Replace the values of a choice parameter, to add or retire options.
+@ax_errors()
+def set_range(client: Client, parameter: str, low: float, high: float) -> None:
+    """Move the ends of a range. Trials a little outside it still inform the model.
 
     Args:
         client: The client.
-        parameter: The parameter's name.
-        values: The options. A DataFrame with the options as its index also gives
-            numeric descriptors, by which an untried option is predicted from others.
+        parameter: The name of a range parameter. One with a `step_size` is a choice.
+        low: The new lower end.
+        high: The new upper end.
+
+    Example:
+        >>> set_range(client, "heat", 60, 140)
     """
-    experiment, choice = (
-        client_parts(client)[0],
-        _parameter(client, parameter, ChoiceParameter),
-    )
-    table = (
-        pd.DataFrame.from_dict(dict(values), "index")
-        if isinstance(values, Mapping)
-        else values
-    )
-    options = pd.Index(
-        table.index if isinstance(table, pd.DataFrame) else to_list(table)
-    ).tolist()
-    if choice.python_type is str:
-        known = {plain(x): x for x in choice.values}
-        options = [x if x in choice.values else known.get(plain(x), x) for x in options]
-    if len(set(options)) < max(2, len(options)) or not all(
-        map(choice.is_valid_type, options)
-    ):
-        raise UserInputError(
-            f"`values` must be two or more different options of type "
-            f"{choice.python_type.__name__}; got {options!r}."
-        )
-    edited = _with_options(choice, options)
-    _check_loads(experiment.search_space, edited, f"`values` {reprlib.repr(options)}")
-    if isinstance(table, pd.DataFrame):
-        if choice.is_ordered and choice.is_numeric:
-            raise UserInputError(
-                f"{parameter!r} is an ordered number, which describes itself. Give a "
-                "list, or configure it with `is_ordered=False`."
-            )
-        sheet, rows = Sheet("values", table, map(str, table.columns)), {}
-        for row, option in enumerate(options):
-            rows[option] = {name: sheet.number(row, name) for name in sheet.columns}
-            for name in (name for name, x in rows[option].items() if x is None):
-                raise sheet.refuse(row, name, "Give every option every descriptor.")
-        stored = library(experiment).get("descriptors", {})
-        # A retired option keeps its descriptors, if they are still of the same kinds.
-        kept = {
-            k: x
-            for k, x in stored.get(parameter, [])
-            if x.keys() == sheet.columns.keys()
-        }
-        update_library(
-            experiment,
-            descriptors=stored | {parameter: [*map(list, (kept | rows).items())]},
-        )
-    edited.db_id = choice.db_id
-    experiment.search_space.update_parameter(edited)
-    save(client)
-
-
-def set_range(client: Client, parameter: str, low: float, high: float) -> None:
-    """Move the ends of a range. Trials a little outside it still inform the model."""
-    span = _parameter(client, parameter, RangeParameter)
+    old = _parameter(client, parameter, RangeParameter)
     check_range("low", low)
     check_range("high", high, low, open_low=True)
-    if span.python_type is int and (low % 1 or high % 1):
+    if old.python_type is int and (low % 1 or high % 1):
         raise UserInputError(
             f"`low` and `high` must be whole, as {parameter!r} is; got {low}, {high}."
         )
-    span.update_range(*np.array([low, high]).tolist())
-    save(client)
+    edited = old.clone().update_range(float(str(low)), float(str(high)))
+    _apply(client, read_library(hooks.client_parts(client)[0]), edited)
 
 
+@ax_errors()
 def set_candidates(client: Client, table: pd.DataFrame | None) -> None:
-    """Allow only the combinations that are rows of `table`; with None, all again.
+    """Allow only the combinations that are rows of a table.
 
-    Columns that name no parameter are ignored. A parameter with no column may take any
-    of its values with each row, and so must be discrete or fixed.
+    Args:
+        client: The client.
+        table: A column for each parameter that is restricted; others are ignored. A
+            parameter with no column may take any of its values with each row, and so
+            must be discrete or fixed. None lifts the restriction.
+
+    Example:
+        >>> set_candidates(client, pd.read_csv("recipes.csv"))
     """
-    experiment, _ = client_parts(client)
-    everything, candidates = experiment.search_space.parameters, {}
-    if table is not None:
-        names = [
-            n for n, p in everything.items() if not isinstance(p, DerivedParameter)
-        ]
-        sheet = Sheet("table", table, names)
-        sheet.require(names * (not sheet.columns))
-        check_range("len(table)", len(sheet.labels), 1, MAX_CANDIDATES)
-        rows = dict[tuple[Any, ...], None]()
-        for row in sheet.rows():
-            values = {
-                name: sheet.value(row, everything[name]) for name in sheet.columns
-            }
-            for name, value in values.items():
-                if value is None or not everything[name].validate(value):
-                    remedy = (
-                        f"Give a value of {everything[name]}, or change that first."
-                    )
-                    raise sheet.refuse(row, name, remedy)
-            rows[tuple(values.values())] = None
-        check_range("the number of rows with values", len(rows), 1)
-        candidates = dict(
-            zip(sheet.columns, map(list, zip(*rows, strict=True)), strict=True)
-        )
-    update_library(experiment, candidates=candidates)
-    save(client)
+    experiment, _ = hooks.client_parts(client)
+    tidy_steps(experiment)
+    space = described_space(experiment, [])
+    candidates = {} if table is None else read_candidates(table, space)
+    _apply(client, replace(read_library(experiment), candidates=candidates))

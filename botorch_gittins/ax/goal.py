@@ -25,6 +25,11 @@ def _is_linear(expression: str, *metrics: str) -> bool:
     return all(term.is_symbol for term in parsed.as_coefficients_dict())
 
 
+def metric_keys(experiment: Experiment) -> dict[str, str]:
+    """Each metric's signature, by its name."""
+    return {name: metric.signature for name, metric in experiment.metrics.items()}
+
+
 def read_goal(
     experiment: Experiment,
     trials: Sequence[Trial] = (),

@@ -5,11 +5,13 @@ Check this file, and nothing else, before widening the range of Ax.
 
 from __future__ import annotations
 
+import copy
 import traceback
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from ax.adapter.base import Adapter
 from ax.api.client import Client
@@ -17,17 +19,21 @@ from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.data import Data
 from ax.core.experiment import Experiment
-from ax.core.generator_run import GeneratorRun
+from ax.core.generator_run import ArmWeight, GeneratorRun
 from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.outcome_constraint import OutcomeConstraint, ScalarizedOutcomeConstraint
 from ax.core.search_space import SearchSpace
+from ax.core.trial import Trial
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.generators.base import Generator
 from ax.generators.torch.botorch_modular.surrogate import Surrogate
+from ax.orchestration.orchestrator import Orchestrator
 from botorch.models.model import Model
 from botorch.models.transforms.input import ChainedInputTransform, InputTransform
 from torch import Tensor
 
+# The entry that holds our notes, in the metadata of runs, trials and experiments.
+MARK = "botorch_gittins"
 _UNSAVED = ("backfill_value", "default_value")
 _TIMES = ("_time_created", "_time_run_started", "_time_completed")
 
@@ -86,8 +92,8 @@ class ReadingAdapter(Adapter, ABC):
         self, experiment: Experiment, data: Data | None = None
     ) -> Any:
         self._experiment, self._plain = experiment, None
-        self._data = experiment.lookup_data() if data is None else data
         self.read(experiment, data)
+        self._data = experiment.lookup_data() if data is None else data
         return None, None
 
     def _fit_if_implemented(self, *_: Any, **__: Any) -> None:
@@ -171,23 +177,63 @@ def keep_weights(experiment: Experiment) -> bool:
     return bool(weighted)
 
 
-def caller(function: Callable[..., Any]) -> dict[str, Any] | None:
-    """The variables of the call to a function of Ax that we are inside, if we are.
+def replace_arm(trial: Trial, arm: Arm) -> None:
+    """Say that a trial really ran `arm`. Its data, and our notes, go with it."""
+    experiment, run = trial.experiment, cast(GeneratorRun, trial.generator_run)
+    (old,) = run.arms
+    trial._check_existing_and_name_arm(arm)
+    run._arm_weight_table = OrderedDict({arm.signature: ArmWeight(arm, 1.0)})
+    run._model_predictions = None
+    if notes := run._candidate_metadata_by_arm_signature:
+        run._candidate_metadata_by_arm_signature = {arm.signature: notes[old.signature]}
+    if trial.index in experiment.data.trial_indices:
+        rows = [
+            copy.copy(r) if r.trial_index == trial.index else r
+            for r in experiment.data._data_rows
+        ]
+        for row in (row for row in rows if row.trial_index == trial.index):
+            row.arm_name = arm.name
+        experiment.data = Data(data_rows=rows)
+    if old == experiment.status_quo and run.generator_run_type == "MANUAL":
+        set_baseline(experiment, arm)
 
-    Ax tells a generator neither how many trials are wanted, nor who is asking.
-    """
-    for frame, _ in traceback.walk_stack(None):
-        if frame.f_code is function.__code__:
-            return frame.f_locals
-    return None
+
+def _call_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """The variables of the call to `function` that we are inside, if any."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return next((f.f_locals for f in frames if f.f_code is function.__code__), {})
 
 
-def save(client: Client, *trials: BaseTrial) -> None:
-    """Write trials, or else the whole experiment, to the client's database if any."""
-    if trials:
-        client._save_or_update_trials_in_db_if_possible(client._experiment, trials)
+def trials_wanted() -> int:
+    """How many trials the present call is for, which Ax does not tell a generator."""
+    return _call_of(GenerationStrategy.gen).get("num_trials", 1)
+
+
+def asker() -> Client | Orchestrator | None:
+    """Who the present call is for, which Ax does not tell a generator either."""
+    call = _call_of(Client.get_next_trials) or _call_of(Orchestrator._get_next_trials)
+    return call.get("self")
+
+
+def database(client: Client) -> str | None:
+    """The kind of the client's database, such as "sqlite", if it has one."""
+    if not client.db_settings_set:
+        return None
+    # This needs SQLAlchemy, which is optional.
+    from ax.storage.sqa_store.db import get_engine
+
+    return get_engine().dialect.name
+
+
+def save(owner: Any, *trials: BaseTrial) -> None:
+    """Write trials, or else everything, to a client's or an orchestrator's database."""
+    experiment = (
+        owner.experiment if isinstance(owner, Orchestrator) else owner._experiment
+    )
+    if keep_weights(experiment) or not trials:
+        owner._save_experiment_to_db_if_possible(experiment)
     else:
-        client._save_experiment_to_db_if_possible(client._experiment)
+        owner._save_or_update_trials_in_db_if_possible(experiment, trials)
 
 
 def surrogate_of(model: Model, outcomes: list[str]) -> Surrogate:

@@ -1,60 +1,55 @@
-"""What Ax has no place for, kept in the experiment's properties.
-
-The saved form is `{"candidates": {parameter: values}, "descriptors": {parameter:
-[[option, {descriptor: number}]]}, "related": {name: [[point, {metric: [mean,
-sem]}]]}}`.
-"""
+"""An experiment's `Library`, which is kept among its properties."""
 
 from __future__ import annotations
 
-import math
+import json
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
+from ax.api.client import Client
 from ax.core.experiment import Experiment
 
-from botorch_gittins.ax.hooks import properties
-from botorch_gittins.ax.trials import MARK
-from botorch_gittins.data.trial import Reading, Status, Trial
-from botorch_gittins.space.parameters import Choice
+from botorch_gittins.ax import hooks
+from botorch_gittins.ax.hooks import MARK
+from botorch_gittins.ax.space import read_space
+from botorch_gittins.data.library import Library
+from botorch_gittins.data.trial import Trial
 from botorch_gittins.space.space import Space
+from botorch_gittins.utils.errors import InputError
+
+_MYSQL_TEXT = 2**16 - 1
 
 
-def library(experiment: Experiment) -> dict[str, Any]:
-    return {k: v for k, v in properties(experiment).get(MARK, {}).items() if v}
-
-
-def update_library(experiment: Experiment, **entries: Any) -> None:
-    properties(experiment)[MARK] = library(experiment) | entries
-
-
-def read_library(
-    experiment: Experiment, space: Space, trials: Sequence[Trial]
-) -> tuple[Space, list[list[Trial]]]:
-    """`space` with all that is known of its options, and the related trials."""
-    stored, backfill = library(experiment), experiment.search_space.backfill_values()
-    related = [
-        [
-            Trial(backfill | point, Status.COMPLETED, _readings(results))
-            for point, results in rows
-        ]
-        for rows in stored.get("related", {}).values()
+def read_library(experiment: Experiment) -> Library:
+    """`clone_with` drops an experiment's properties, so a metric's hold a copy."""
+    properties, metrics = hooks.properties(experiment), experiment.metrics.values()
+    copies = [
+        metric.properties[MARK] for metric in metrics if MARK in metric.properties
     ]
-    parameters = dict(space.parameters)
-    for name, p in parameters.items():
-        if isinstance(p, Choice):
-            if rows := stored.get("descriptors", {}).get(name):
-                described = {option: [x[k] for k in sorted(x)] for option, x in rows}
-                p = replace(p, ordered=False, descriptors=described)
-            seen = [t.point.get(name) for each in (trials, *related) for t in each]
-            parameters[name] = p.knowing(seen)
-    candidates = stored.get("candidates", {})
-    return replace(space, parameters=parameters, candidates=candidates), related
+    if not (saved := properties.get(MARK, copies[0] if copies else None)):
+        return Library()
+    properties[MARK] = saved
+    for metric in [m for m in metrics if MARK in m.properties] or list(metrics)[:1]:
+        metric.properties = {**metric.properties, MARK: saved}
+    return Library.from_saved(saved)
 
 
-def _readings(results: dict[str, list[Any]]) -> dict[str, Reading]:
-    return {
-        metric: Reading(mean, math.nan if sem is None else sem**2)
-        for metric, (mean, sem) in results.items()
-    }
+def write_library(client: Client, library: Library) -> None:
+    """Replace the library in memory, unless the client's database could not hold it."""
+    experiment, _ = hooks.client_parts(client)
+    properties, saved = hooks.properties(experiment), library.saved()
+    size = len(json.dumps(properties | {MARK: saved}))
+    if hooks.database(client) in ("mysql", "mariadb") and size > _MYSQL_TEXT - 500:
+        raise InputError(
+            f"The candidates, descriptors and related campaigns would take {size:,} "
+            f"bytes, and Ax's MySQL tables hold {_MYSQL_TEXT:,}. Give fewer rows or "
+            "digits, or use PostgreSQL, SQLite or JSON files."
+        )
+    properties[MARK] = saved
+    read_library(experiment)
+
+
+def described_space(experiment: Experiment, trials: Sequence[Trial]) -> Space:
+    """The search space, with its candidates and its retired options."""
+    return read_library(experiment).describe(
+        read_space(experiment.search_space), trials
+    )

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 
-from ax.core.data import MAP_KEY, Data
+from ax.core.data import MAP_KEY, Data, DataRow
+from ax.core.experiment import Experiment
+from ax.core.map_metric import MapMetric
 
+from botorch_gittins.ax.hooks import MARK
+from botorch_gittins.data.cells import plain
 from botorch_gittins.data.curves import gains_after
 from botorch_gittins.data.trial import Reading, Trial
 
@@ -79,3 +83,47 @@ def warn_of_rounding(trials: Sequence[Trial], metrics: Iterable[str]) -> None:
                 "Report them in smaller units, so that the numbers are near 1.",
                 stacklevel=2,
             )
+
+
+def attach_readings(
+    experiment: Experiment, arms: Iterable[tuple[int, str, Mapping[str, Reading]]]
+) -> None:
+    """Attach final readings, given each arm's trial index and name."""
+    metrics = experiment.signature_to_metric
+    rows = [
+        DataRow(
+            *(index, arm, metrics[key].name, key, mean, math.sqrt(variance)),
+            step=math.nan if math.isnan(n) else None,
+            n=None if math.isnan(n) else round(n),
+        )
+        for index, arm, readings in arms
+        for key, (mean, variance, n) in readings.items()
+    ]
+    if rows:
+        experiment.attach_data(Data(data_rows=rows))
+
+
+def adopt_columns(experiment: Experiment, cost: str | None = None) -> None:
+    """Attach what tables' other columns held of metrics that have since been named."""
+    kept = {
+        index: columns
+        for index, trial in experiment.trials.items()
+        if (columns := trial.run_metadata.get(MARK, {}).get("columns"))
+    }
+    headers = {header for columns in kept.values() for header in columns}
+    if cost and cost not in experiment.metrics and plain(cost) in headers:
+        experiment.add_metric(MapMetric(cost))
+    named = {plain(n): m.signature for n, m in experiment.metrics.items()}
+    if not (found := named.keys() & headers):
+        return
+    table = experiment.lookup_data().full_df
+    has = set(zip(table.trial_index, table.metric_signature, strict=True))
+    arms = []
+    for index, columns in kept.items():
+        readings = {
+            named[x]: Reading(columns[x], columns.get(f"{x}_sem", math.nan) ** 2)
+            for x in found & columns.keys()
+            if (index, named[x]) not in has
+        }
+        arms.append((index, experiment.trials[index].arms[0].name, readings))
+    attach_readings(experiment, arms)

@@ -69,6 +69,7 @@ def construct_inputs_gittins(
     discount: float | None = None,
     horizon: float | None = None,
     noise_variance: float | None = None,
+    safety: float | None = None,
     ref_point: Tensor | None = None,
     objective: object = None,
 ) -> dict[str, Any]:
@@ -93,4 +94,5 @@ def construct_inputs_gittins(
         "discount": discount,
         "horizon": horizon,
         "noise_variance": noise_variance,
+        "safety": safety,
     }

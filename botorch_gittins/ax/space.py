@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ax.core import parameter as ax
+from ax.core.experiment import Experiment
 from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UnsupportedError
 
-from botorch_gittins.space.parameters import Choice, Parameter, Range
+from botorch_gittins.space.parameters import Choice, Parameter, Range, tidy_grid
 from botorch_gittins.space.space import Branch, LinearConstraint, Point, Space
 
 
-def _parameter(p: ax.Parameter) -> Parameter:
+def read_parameter(p: ax.Parameter) -> Parameter:
     if p.is_fidelity or getattr(p, "is_task", False):
         raise UnsupportedError(
             f"Parameter {p.name!r} is a task or a fidelity, which is not supported. "
@@ -21,7 +22,9 @@ def _parameter(p: ax.Parameter) -> Parameter:
         )
     if isinstance(p, ax.RangeParameter):
         scale: Any = "log" if p.log_scale else "logit" if p.logit_scale else "linear"
-        return Range(p.lower, p.upper, scale, p.digits, p.python_type is int)
+        whole = p.python_type is int
+        step = 0 if whole or p.digits is None else 10.0**-p.digits
+        return Range(p.lower, p.upper, scale, step, whole)
     if isinstance(p, ax.ChoiceParameter):
         return Choice(tuple(map(p.cast, p.values)), p.is_ordered, p.log_scale)
     assert isinstance(p, ax.FixedParameter)
@@ -47,7 +50,7 @@ def read_space(space: SearchSpace) -> Space:
     """Every parameter but the derived ones; disabled ones are fixed."""
     derived = _derived(space)
     return Space(
-        {n: _parameter(p) for n, p in space.parameters.items() if n not in derived},
+        {n: read_parameter(p) for n, p in space.parameters.items() if n not in derived},
         [
             LinearConstraint(
                 {name: float(weight) for name, weight in c.constraint_dict.items()},
@@ -77,3 +80,18 @@ def arm_parameters(space: SearchSpace, point: Point) -> dict[str, Any]:
         ):
             values[name] = p.compute(values)
     return values
+
+
+def tidy_steps(experiment: Experiment) -> None:
+    """Make Ax's grid value 0.30000000000000004 into 0.3, unless a trial has it."""
+    for name, p in experiment.search_space.parameters.items():
+        if not isinstance(p, ax.ChoiceParameter) or p.python_type is not float:
+            continue
+        values: Any = p.values
+        tidy = tidy_grid(values)
+        if tidy != values and not p.is_hierarchical:
+            used = {
+                arm.parameters.get(name) for arm in experiment.arms_by_name.values()
+            }
+            if not used & (set(values) - set(tidy)):
+                p.set_values(list(tidy))

@@ -48,6 +48,8 @@ def gittins_strategy(
     noise_variance: float | None = None,
     initial_trials: int | None = None,
     max_step: Mapping[str, float] | None = None,
+    max_loss: float | None = None,
+    safety: float | None = None,
     seed: int | None = None,
     surrogate_spec: SurrogateSpec | None = None,
 ) -> GenerationStrategy:
@@ -61,8 +63,12 @@ def gittins_strategy(
         noise_variance: The noise variance of the next trial, in the objective's units.
             Read from the model unless given.
         initial_trials: The size of the initial design, attached trials included.
-        max_step: How far each parameter named may move from one trial to the next, in
-            its own units.
+        max_step: How far each parameter named may be from the last trial that went
+            well, in its own units.
+        max_loss: How much worse than the baseline a trial may be expected to be, in
+            the objective's units. The run then starts safely from the baseline.
+        safety: The chance with which each constraint, and `max_loss`, must be predicted
+            to hold. By default it is 0.977, and 0.989 after a safe start.
         seed: Makes the run repeatable. By default it is drawn from torch's generator at
             the first suggestion, and saved with the experiment.
         surrogate_spec: A model to use in place of `fit_gp`'s.
@@ -73,6 +79,8 @@ def gittins_strategy(
         noise_variance=noise_variance,
         initial_trials=initial_trials,
         max_step=max_step,
+        max_loss=max_loss,
+        safety=safety,
         seed=seed,
     )
     return _strategy(IndexGenerators.GITTINS, options, surrogate_spec)
@@ -88,6 +96,8 @@ def pandora_strategy(
     noise_variance: float | None = None,
     initial_trials: int | None = None,
     max_step: Mapping[str, float] | None = None,
+    max_loss: float | None = None,
+    safety: float | None = None,
     seed: int | None = None,
     surrogate_spec: SurrogateSpec | None = None,
 ) -> GenerationStrategy:
@@ -113,6 +123,8 @@ def pandora_strategy(
         noise_variance=noise_variance,
         initial_trials=initial_trials,
         max_step=max_step,
+        max_loss=max_loss,
+        safety=safety,
         seed=seed,
     )
     return _strategy(IndexGenerators.PANDORA, options, surrogate_spec)

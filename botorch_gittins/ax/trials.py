@@ -13,12 +13,10 @@ from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.trial_status import TrialStatus
 
-from botorch_gittins.ax.hooks import generator_key
+from botorch_gittins.ax.hooks import MARK, generator_key
 from botorch_gittins.ax.readings import read_data
 from botorch_gittins.data.trial import Status, Trial
 
-# The entry of a generator run's metadata that holds our notes.
-MARK = "botorch_gittins"
 GENERATOR_KEYS = ("Gittins", "Pandora", "GittinsBandit")
 _STATUSES = {
     TrialStatus.COMPLETED: Status.COMPLETED,
@@ -32,7 +30,7 @@ _STATUSES = {
 def _note(run: GeneratorRun) -> dict[str, Any] | None:
     """The seed and context of a run of ours, else None.
 
-    They are kept with each arm, since Ax drops `gen_metadata` when it loads an
+    They are kept with an arm, since Ax drops `gen_metadata` when it loads an
     experiment in reduced state. Experiments saved by 0.1 have only the latter.
     """
     for holder in (
@@ -44,13 +42,13 @@ def _note(run: GeneratorRun) -> dict[str, Any] | None:
     return {} if generator_key(run) in GENERATOR_KEYS else None
 
 
-def latest_note(experiment: Experiment) -> dict[str, Any]:
-    """The seed of our latest suggestion, and its `place` in the call that made it."""
+def saved_seed(experiment: Experiment) -> int | None:
+    """The seed of our latest suggestion."""
     for _, trial in sorted(experiment.trials.items(), reverse=True):
         for run in trial.generator_runs:
             if "seed" in (note := _note(run) or {}):
-                return note
-    return {}
+                return note["seed"]
+    return None
 
 
 def _arms(trial: BaseTrial) -> Iterator[tuple[Arm, int, dict[str, Any] | None]]:
@@ -83,32 +81,17 @@ def read_trials(
     )
     backfill, history = experiment.search_space.backfill_values(), []
     for index, trial in trials:
-        times = [
-            math.nan if time is None else time.timestamp()
-            for time in (
-                trial.time_run_started or trial.time_created,
-                trial.time_completed,
-            )
-        ]
-        free = bool(trial.run_metadata.get(MARK, {}).get("free"))
+        began = (trial.time_run_started or trial.time_created).timestamp()
+        ended = trial.time_completed.timestamp() if trial.time_completed else math.nan
+        table = trial.run_metadata.get(MARK, {})
         dropped = {arm.name for arm in trial.abandoned_arms}
         for arm, pulls, note in _arms(trial):
             point = arm.parameters
             point.update((k, v) for k, v in backfill.items() if point.get(k) is None)
             status = Status.ABANDONED if arm.name in dropped else statuses[index]
             results = readings.get((index, arm.name), {})
-            history.append(
-                Trial(
-                    point,
-                    status,
-                    results,
-                    pulls,
-                    index,
-                    note is not None,
-                    tuple((note or {}).get("context", ())),
-                    times[0],
-                    times[1],
-                    free,
-                )
-            )
+            context = tuple((note or {}).get("context", ()))
+            origin = index, note is not None, context, began, ended
+            row = table.get("free", False), table.get("columns", {})
+            history.append(Trial(point, status, results, pulls, *origin, *row))
     return history

@@ -16,6 +16,16 @@ class Limit(NamedTuple):
     bound: float
     relative: bool = False
     """If so, the limit is the baseline's sum plus `bound` times that sum's size."""
+    slack: float = 0.0
+    """A further allowance of a relative limit, in the sum's own units."""
+
+    def bound_at(self, level: float) -> float:
+        """The most that the sum may be, if the baseline's is `level`."""
+        return (
+            level + abs(level) * self.bound + self.slack
+            if self.relative
+            else self.bound
+        )
 
 
 class Goal(NamedTuple):
@@ -35,6 +45,13 @@ class Goal(NamedTuple):
     def reported_sign(self) -> float:
         """-1 for an objective like `"-loss"`, which is reported as the loss; else 1."""
         return -1.0 if list(self.objective.values()) == [-1] else 1.0
+
+    def guarding(self, max_loss: float | None) -> Goal:
+        """With a limit on how far the reward may fall below the baseline's."""
+        if max_loss is None:
+            return self
+        loss = {metric: -weight for metric, weight in self.objective.items()}
+        return self._replace(limits=[*self.limits, Limit(loss, 0.0, True, max_loss)])
 
     def reward(self, trial: Trial) -> Reading | None:
         """What a trial has earned a pull, unless it is refunded or has not said."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -88,6 +90,19 @@ class History:
                 )
             self._readings[metric] = found
         return self._readings[metric]
+
+    def warn_of_missing_values(self) -> None:
+        unknown = zip(self.space.parameters, np.isnan(self.X).T, strict=True)
+        if names := [
+            name
+            for name, rows in unknown
+            if any(name not in trial.point for trial in compress(self.trials, rows))
+        ]:
+            warnings.warn(
+                f"Some trials have no value of {names}, so their results cannot be "
+                "used. Give a parameter that is added later a `backfill_value`.",
+                stacklevel=2,
+            )
 
     def check_reported(self, need: str, metric: str, patience: int) -> None:
         """Raise if `patience` trials have ended with results, and none has `metric`."""

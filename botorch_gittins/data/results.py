@@ -42,26 +42,46 @@ class Results(History):
             self.check_reported(f"The goal names {metric!r}", metric, _PATIENCE)
 
     @cached_property
-    def failed(self) -> np.ndarray:
+    def went_wrong(self) -> np.ndarray:
         """Which trials ended without a usable result, a fact that is itself learnt.
 
         They failed, were abandoned, gave NaN or infinity for a metric of the goal, or
-        were completed without the objective once it had begun to be reported.
+        ended without the objective once it had begun to be reported. A repeat that was
+        stopped before it reported was only skipped.
         """
-        needed = self.goal.metrics
-        completed = self.status == Status.COMPLETED
-        is_read = np.any(
-            [np.isfinite(self.readings(m)[0]) for m in self.goal.objective], 0
-        )
+        needed, objective = self.goal.metrics, self.goal.objective
+        ended = np.isin(self.status, [Status.COMPLETED, Status.STOPPED])
+        is_read = np.any([np.isfinite(self.readings(m)[0]) for m in objective], 0)
         begun = is_read.cumsum() > 0
-        failed = np.isin(self.status, [Status.FAILED, Status.ABANDONED])
+        wrong = np.isin(self.status, [Status.FAILED, Status.ABANDONED])
         whole = np.all([np.isfinite(self.readings(m)[0]) for m in needed], 0)
-        for row in (completed & ~whole).nonzero()[0]:
+        for row in (ended & ~whole).nonzero()[0]:
             readings = self.trials[row].readings
             stated = [readings[m].mean for m in needed if m in readings]
             missing = not is_read[row] and (begun[row] or not readings)
-            failed[row] = missing or not all(map(math.isfinite, stated))
-        return failed & self.in_reach
+            wrong[row] = missing or not all(map(math.isfinite, stated))
+        if (skipped := self._unreported).any():
+            keys = self.space.keys(self.X)
+            wrong[skipped] = ~np.isin(keys[skipped], keys[is_read & self.counted])
+        return wrong
+
+    @cached_property
+    def _unreported(self) -> np.ndarray:
+        """Which trials were stopped before they said anything of the objective."""
+        rows = self.status == Status.STOPPED
+        for row in rows.nonzero()[0]:
+            rows[row] = self.trials[row].readings.keys().isdisjoint(self.goal.objective)
+        return rows
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        """Those that went wrong, and say something about the space as it now is."""
+        return self.went_wrong & self.in_reach
+
+    @cached_property
+    def crashed(self) -> np.ndarray:
+        """Those that went wrong of themselves, rather than being abandoned."""
+        return self.went_wrong & (self.status != Status.ABANDONED)
 
     def has_read(self, metric: str) -> np.ndarray:
         """Which trials give the model of `metric` a reading."""
@@ -93,10 +113,11 @@ class Results(History):
 
     @cached_property
     def dropped(self) -> np.ndarray:
-        """Points that were abandoned or stopped, and have no result."""
-        ended = np.isin(self.status, [Status.ABANDONED, Status.STOPPED])
-        X, keys = self.X[ended & self.in_reach & ~self.has_result], self.space.keys
-        return X[~np.isin(keys(X), keys(self.tried))] if len(X) else X
+        """Points that were abandoned and have no result, or that the user skips."""
+        abandoned = (self.status == Status.ABANDONED) & self.in_reach
+        X, keys = self.X[abandoned], self.space.keys
+        X = X[~np.isin(keys(X), keys(self.tried))] if len(X) else X
+        return np.vstack([X, self.X[self._unreported & self.in_reach]])
 
     @cached_property
     def result_count(self) -> int:

@@ -16,6 +16,8 @@ from botorch_gittins.utils.errors import InputError
 
 # A plate is planned at this many values of its shared parameters.
 _PLANS = 4
+# A point, and the figures behind it.
+Pick = tuple[np.ndarray, dict[str, Any]]
 
 
 class Suggestion(NamedTuple):
@@ -54,7 +56,7 @@ def plan(rule: Rule, step: Step, count: int, plate: Plate) -> list[Suggestion]:
     suggestions = _batch(rule, step, count, plate.replicates)
     if plate.shared and suggestions:
         # The values that a free batch would use are the ones worth sharing.
-        space = step.reach
+        space = step.region.space
         X = space.snap(space.encode([point for point, _ in suggestions]))
         columns = {
             name: i for i, name in enumerate(space.parameters) if name in plate.shared
@@ -80,11 +82,7 @@ def _batch(
 ) -> list[Suggestion]:
     suggestions, chosen = list[Suggestion](), list[np.ndarray]()
     while len(suggestions) < count:
-        # Where nothing is left near the safe points, the search must leave them.
-        choice = _choose(rule, step) or _choose(
-            rule, step := replace(step, cautious=False)
-        )
-        if choice is None:
+        if (choice := _choose(rule, step)) is None:
             break
         x, figures = choice
         figures = {"horizon": rule.horizon(step.spent), **figures}
@@ -96,12 +94,34 @@ def _batch(
     return suggestions
 
 
-def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
+def _choose(rule: Rule, step: Step) -> Pick | None:
+    """After two bad trials a cautious run goes back, and after one it always may."""
+    setbacks = step.region.setbacks
+    if setbacks > 1 and (choice := _way_back(step)):
+        return choice
+    choice = None
     if in_design(step, rule.initial_trials, rule.default_initial_trials):
-        x, is_new = design_point(step)
-        may_repeat = rule.may_repeat(step) and not step.is_full(x[None])[0]
-        if not step.is_ready or rule.has_time(step, x):
-            return (x, {}) if is_new or may_repeat else None
+        choice = _from_design(rule, step)
+    if choice is None and step.is_ready:
+        choice = _by_index(rule, step)
+    if choice is None and (setbacks or rule.may_repeat(step)):
+        choice = _way_back(step)
+    return choice
+
+
+def _way_back(step: Step) -> Pick | None:
+    x = step.region.way_back
+    return None if x is None or step.is_full(x[None])[0] else (x, {})
+
+
+def _from_design(rule: Rule, step: Step) -> Pick | None:
+    x, is_new = design_point(step)
+    if x is None or (step.is_ready and not rule.has_time(step, x)):
+        return None
+    return (x, {}) if is_new or rule.may_repeat(step) else None
+
+
+def _by_index(rule: Rule, step: Step) -> Pick | None:
     score = rule.score(step, index := rule.index(step))
     x, value = step.best(score, rule.avoided(step))
     if value == -math.inf and rule.may_repeat(step):
@@ -120,7 +140,7 @@ def _choose(rule: Rule, step: Step) -> tuple[np.ndarray, dict[str, Any]] | None:
 
 def _point(step: Step, x: np.ndarray) -> dict[str, Any]:
     """The values of `x`: those of an earlier trial, if only rounding parts them."""
-    space, X = step.reach, step.contenders
+    space, X = step.region.space, step.contenders
     same = X[space.keys(X) == space.keys(x[None])]
     same = same[space.contains(same)] if len(same) else same
     return space.decode(same[0] if len(same) else x)

@@ -28,7 +28,7 @@ def in_design(step: Step, stated: int | None, usual: int) -> bool:
 
 def _candidates(step: Step) -> np.ndarray:
     """Given earlier campaigns, two times in three they are those that these favour."""
-    space, position, related = step.reach, step.position, _related(step)
+    space, position, related = step.region.space, step.position, _related(step)
     if not related or position % 3 == 1:
         return design(space, step.seed, position)
     X = nonempty(np.vstack([design(space, step.seed, position + i) for i in range(4)]))
@@ -36,9 +36,9 @@ def _candidates(step: Step) -> np.ndarray:
     return X[promise.argsort(descending=True)[: 1 + position].numpy()]
 
 
-def design_point(step: Step) -> tuple[np.ndarray, bool]:
-    """Of a few candidates, the furthest from all points so far; and if it is new."""
-    space, history, rng = step.reach, step.history, step.rng()
+def design_point(step: Step) -> tuple[np.ndarray | None, bool]:
+    """Of some points, the allowed one furthest from all so far; and if it is new."""
+    space, history, rng = step.region.space, step.history, step.rng()
     X = _candidates(step)
     before = np.vstack([history.X[history.in_reach], step.planned])
     if len(before) and len(X):
@@ -47,6 +47,7 @@ def design_point(step: Step) -> tuple[np.ndarray, bool]:
     grid = space.grid
     spare = sample(space, 256, rng) if grid is None else rng.permutation(grid)
     X = nonempty(np.vstack([X, spare]))
-    X = X[np.argsort(step.is_full(X), kind="stable")]
-    is_new = ~step.is_full(X) & ~np.isin(space.keys(X), space.keys(step.taken))
+    if not len(X := X[step.allows(X)]):
+        return None, False
+    is_new = ~np.isin(space.keys(X), space.keys(step.taken))
     return X[is_new.argmax()], bool(is_new.any())

@@ -73,16 +73,31 @@ class Models:
     def _fitted(self, metric: str, kept: np.ndarray | slice = slice(None)) -> Posterior:
         history = self._history
         data = _observations(history, metric, self.encoding).only(kept)
+        rows = _rows(history, metric).nonzero()[0][kept]
+        return self._fit_to(metric, data, rows, self.related(metric))
+
+    def _fit_to(
+        self,
+        metric: str,
+        data: Observations,
+        rows: np.ndarray,
+        related: list[RelatedModel],
+    ) -> Posterior:
         if self._fit:
             return self._fit(metric, data)
-        rows = _rows(history, metric).nonzero()[0][kept]
-        clocks = history.clocks(rows) if self._drifts else []
-        return fit_default(data, self.related(metric), clocks)
+        clocks = self._history.clocks(rows) if self._drifts else []
+        return fit_default(data, related, clocks)
 
     def posterior(self, metric: str) -> Posterior:
         if metric not in self._posteriors:
             self._posteriors[metric] = self._fitted(metric)
         return self._posteriors[metric]
+
+    def of_values(self, metric: str, y: np.ndarray) -> Posterior:
+        """A model of other values in place of a metric's readings; NaN for none."""
+        history, rows = self._history, np.isfinite(y)
+        data = Observations(history.U, y, y * np.nan, history.pulls, self.encoding)
+        return self._fit_to(metric, data.only(rows), rows.nonzero()[0], [])
 
     def without(self, metric: str, U: Tensor) -> Posterior:
         """The posterior had the points `U` not been read."""

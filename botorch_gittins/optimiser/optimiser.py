@@ -13,11 +13,11 @@ import torch
 from botorch_gittins.data.context import in_context
 from botorch_gittins.data.goal import Goal
 from botorch_gittins.data.results import Results
-from botorch_gittins.data.trial import Trial
+from botorch_gittins.data.trial import Status, Trial
 from botorch_gittins.optimiser.batch import Plate, Suggestion, plan
 from botorch_gittins.optimiser.limits import Limits
 from botorch_gittins.optimiser.models import Fitter, Models
-from botorch_gittins.optimiser.pandora import NOTHING_LEFT, PandoraRule
+from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.optimiser.recommendation import recommend
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
@@ -51,9 +51,13 @@ class Optimiser:
         related: Sequence[Sequence[Trial]] = (),
         now: float = math.nan,
     ) -> None:
-        self.rule, self.history = rule, Results(space, trials, goal, now)
-        self.models = Models(self.history, fit, related, rule.drifts)
-        self.limits = Limits(self.history, self.models)
+        self.rule, self._fit, self._related = rule, fit, related
+        self._read(Results(space, trials, goal.guarding(rule.max_loss), now))
+
+    def _read(self, history: Results) -> None:
+        self.history = history
+        self.models = Models(history, self._fit, self._related, self.rule.drifts)
+        self.limits = Limits(history, self.models)
 
     def using(self, rule: Rule) -> Optimiser:
         """This optimiser with another rule. The two share their fitted models."""
@@ -76,6 +80,7 @@ class Optimiser:
             self.rule.noise_variance,
             X,
             self.rule.max_step or {},
+            self.rule.safety,
         )
 
     @torch.inference_mode()
@@ -101,7 +106,7 @@ class Optimiser:
         suggestions = plan(self.rule, step, count, plate or Plate())
         if not suggestions:
             remedy = f"Ask for {len(planned)}." if planned else "Call `recommend`."
-            raise ExhaustedError(f"{NOTHING_LEFT} {remedy}")
+            raise ExhaustedError(f"{step.why_empty()} {remedy}")
         return suggestions
 
     @torch.inference_mode()
@@ -139,12 +144,16 @@ class Optimiser:
         belief = posterior.at(U)
         return torch.stack([belief.expected, belief.total_variance(noisy)]).numpy()
 
-    def arms_left(self) -> int | None:
-        """How many more pulls `suggest` can give in the latest context, if few."""
+    @torch.inference_mode()
+    def arms_left(self, wanted: int) -> int:
+        """How many of the pulls `wanted` have a point left, in the latest context."""
         step = self.step(self.history.context)
         if self.rule.may_repeat(step) or (grid := step.space.grid) is None:
-            return None
-        return int((~np.isin(step.space.keys(grid), step.space.keys(step.taken))).sum())
+            return wanted
+        if step.region.is_cautious or self.history.goal.limits:
+            return len(plan(self.rule, step, wanted, Plate()))
+        is_new = ~np.isin(step.space.keys(grid), step.space.keys(step.taken))
+        return min(wanted, int(is_new.sum()))
 
     @torch.inference_mode()
     def recommend(self, context: Point | None = None) -> tuple[Trial, dict[str, Any]]:
@@ -153,7 +162,29 @@ class Optimiser:
         Only arms that lie in the space and probably meet the constraints compete, and
         those with a final result come first.
         """
-        return recommend(self.step(context))
+        return recommend(self._without_estimates().step(context))
+
+    def _without_estimates(self) -> Optimiser:
+        """A stopped trial's result is a guess, which must not outvote a real one."""
+        history, other = self.history, copy.copy(self)
+        stopped = history.status == Status.STOPPED
+        if stopped.any() and (history.has_result & ~stopped).any():
+            trials = [
+                t._replace(status=Status.STALE) if is_stopped else t
+                for t, is_stopped in zip(history.trials, stopped, strict=True)
+            ]
+            other._read(Results(history.space, trials, history.goal, history.now))
+        return other
+
+    @torch.inference_mode()
+    def why_stop(self, context: Point | None = None) -> str | None:
+        """The reason of `should_stop`, if it would; quicker, as it needs no margin."""
+        assert isinstance(self.rule, PandoraRule)
+        step = self.step(self.history.context if context is None else context)
+        if self.rule.price is None:
+            return self.rule.why_spent(step)
+        decision = self.rule.should_stop(step)
+        return decision.reason if decision else None
 
     @torch.inference_mode()
     def should_stop(self, context: Point | None = None) -> StopDecision:

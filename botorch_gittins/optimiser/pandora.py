@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -14,17 +14,19 @@ from torch import Tensor
 from botorch_gittins.acquisition.indices import log_gain, repeated_pandora
 from botorch_gittins.acquisition.outcomes import Index
 from botorch_gittins.acquisition.stopping import OPTIMISM, decide, points_needed
+from botorch_gittins.data.trial import Status
 from botorch_gittins.optimiser.budget import Budget, Deadline
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.decision import StopDecision
 
-NOTHING_LEFT = "Every arm has been tried, and without noise a repeat shows nothing new."
 # The score of a trial that may be late, which is below any index.
 _LATE = -1e200
 # While the noise is unknown, no point is repeated until there are this many results.
 _DISTINCT = 15
+# With no budget of trials, this many failures in a row end a run.
+_PATIENCE = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,16 +142,25 @@ class PandoraRule(Rule):
         trials = max(budget.left / each, 1)
         return max(math.exp(value), 1e-26 * scale / each) / trials**1.3
 
+    def why_spent(self, step: Step) -> str | None:
+        """The reason that the run cannot go on, whatever it might find."""
+        # Failures are refunded, so they alone would never spend a budget.
+        patience = max(int(self.budget or _PATIENCE), 10)
+        ended = step.history.status[step.history.status != Status.RUNNING][-patience:]
+        if (ended >= Status.FAILED).sum() >= patience:
+            return f"The last {patience} trials all failed. Check the objective."
+        return self.budget_at(step).why_spent()
+
     def should_stop(self, step: Step) -> StopDecision:
         """Weitzman's rule at the price; with a budget, whether it has been spent."""
         step.check()
         budget, margin = self.budget_at(step), self._margin(step)
-        if reason := budget.why_spent():
+        if reason := self.why_spent(step):
             return StopDecision(True, margin, reason)
         if margin <= 0 and step.running:
             return StopDecision(False, margin, "Trials are still running.")
         if margin == -math.inf:
-            return StopDecision(True, margin, NOTHING_LEFT)
+            return StopDecision(True, margin, step.why_empty())
         if self.price is None:
             return StopDecision(False, margin, budget.describe())
         if margin == math.inf:
@@ -164,8 +175,6 @@ class PandoraRule(Rule):
         # While the noise is unknown, a repeat may still be worth its price.
         avoid = step.history.dropped if self.may_repeat(step) else step.taken
         _, index = step.best(self.score(step, self.index(step)), avoid)
-        if index == -math.inf and step.cautious:
-            return self._margin(replace(step, cautious=False))
         return float(index - step.ranking[1]) if index > _LATE else -math.inf
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from botorch_gittins.acquisition.indices import gittins
-from botorch_gittins.acquisition.outcomes import Index
+from botorch_gittins.acquisition.outcomes import Index, sigmas_for
 from botorch_gittins.data.options import Options, RewardOptions, check_count
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
@@ -26,6 +26,8 @@ class Rule(Options, ABC):
 
     initial_trials: int | None = None
     max_step: Mapping[str, float] | None = None
+    max_loss: float | None = None
+    safety: float | None = None
     default_initial_trials: ClassVar[int] = 3
 
     def check(self) -> None:
@@ -36,6 +38,10 @@ class Rule(Options, ABC):
                 f"`initial_trials={self.initial_trials}` is more than "
                 f"`budget={self.budget}`, which includes them. Lower it."
             )
+        sigmas_for(self.safety)
+        if self.max_loss is not None:
+            remedy = "It is how much worse than the baseline a trial may be."
+            check_range("max_loss", self.max_loss, 0, open_low=True, remedy=remedy)
         if self.max_step is not None:
             if not isinstance(self.max_step, Mapping):
                 raise TypeError(

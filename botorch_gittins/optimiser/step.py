@@ -11,17 +11,25 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from botorch_gittins.acquisition.outcomes import SAFETY, Index, Outcomes
+from botorch_gittins.acquisition.outcomes import (
+    SAFETY,
+    Index,
+    Outcomes,
+    Risk,
+    sigmas_for,
+)
 from botorch_gittins.data.trial import Status
 from botorch_gittins.model.posterior import Anticipated
 from botorch_gittins.optimiser.evidence import Evidence
-from botorch_gittins.optimiser.region import near_safe, within_step
+from botorch_gittins.optimiser.region import Region
 from botorch_gittins.space.search import maximise
 from botorch_gittins.space.space import Space
 from botorch_gittins.utils.rows import group_rows
 
 # Continuous settings this close, as a share of their ranges, are replicates.
 _REPLICATE = 0.01
+# A run that starts safe is to stay so, and a margin that is tested at every trial fails
+# more often than one that is tested once. So it keeps this many standard deviations.
 _SAFE_START = 2.3
 
 
@@ -35,6 +43,7 @@ class Step(Evidence):
         noise_variance: The noise of the readings to come, if the user has stated it.
         planned: Points suggested that the history does not have yet, one a pull.
         max_step: How far some parameters may move from one trial to the next.
+        safety: The chance with which each limit must hold, if the user has stated it.
         to_follow: How many more pulls will be chosen before any result of this batch.
         full: Points that may not be repeated again, nor all but repeated.
     """
@@ -44,9 +53,9 @@ class Step(Evidence):
     noise_variance: float | None
     planned: np.ndarray
     max_step: Mapping[str, float]
+    safety: float | None
     to_follow: int = 0
     full: Sequence[np.ndarray] = ()
-    cautious: bool = True
 
     def after(self, x: np.ndarray) -> Step:
         """The state once `x` has been suggested."""
@@ -54,17 +63,19 @@ class Step(Evidence):
         return replace(self, planned=planned, to_follow=max(0, self.to_follow - 1))
 
     @cached_property
-    def reach(self) -> Space:
-        """The part of the space in which the pull may be."""
-        history, space = self.history, self.space
-        if self.cautious and self.limits.safe_start:
-            space = near_safe(space, history.X[self.limits.met])
-        if not self.max_step:
-            return space
-        ran = (history.status != Status.STALE) & np.isfinite(history.X).all(-1)
-        return within_step(
-            space, np.vstack([history.X[ran][-1:], self.planned]), self.max_step
-        )
+    def risk(self) -> Risk:
+        usual = _SAFE_START if self.limits.safe_start else SAFETY
+        return Risk(lambda: self.limits.excesses, sigmas_for(self.safety, usual))
+
+    @cached_property
+    def region(self) -> Region:
+        """Where the pull may be."""
+        return Region(self, self.space, self.planned, self.max_step, self.risk)
+
+    def allows(self, X: np.ndarray, U: Tensor | None = None) -> np.ndarray:
+        """Which points of the region's space the pull may be at."""
+        U = self.unit(X) if U is None else U
+        return self.region.allows(X, U) & ~self.is_full(X)
 
     def is_full(
         self, X: np.ndarray, points: Sequence[np.ndarray] | None = None
@@ -139,8 +150,7 @@ class Step(Evidence):
             torch.from_numpy(pulls),
             self.noise_variance,
         )
-        safety = _SAFE_START if self.limits.safe_start else SAFETY
-        return Outcomes(reward, self.limits.excesses, safety)
+        return Outcomes(reward, self.risk)
 
     @cached_property
     def ranking(self) -> tuple[np.ndarray, float]:
@@ -156,9 +166,8 @@ class Step(Evidence):
 
     def score(self, index: Index) -> Callable[[Tensor], Tensor]:
         """`index` at unit coordinates, less the penalty for being unsafe."""
-        outcomes, tried = self.outcomes, self.unit(self.contenders)
-        spread = outcomes.spread(index, tried) if outcomes.excesses else 0.0
-        return lambda U: outcomes.score(U, index, spread)
+        spread = self.outcomes.spread(index, self.unit(self.contenders))
+        return lambda U: self.outcomes.score(U, index, spread)
 
     def best(
         self,
@@ -166,12 +175,21 @@ class Step(Evidence):
         avoid: np.ndarray,
         rounds: int | None = None,
     ) -> tuple[np.ndarray, float]:
-        """Maximise `score` outside `avoid`, starting from the best points tried."""
-        return maximise(
-            lambda X: np.where(self.is_full(X), -np.inf, score(self.unit(X)).numpy()),
-            self.reach,
-            self.ranking[0] if self.reach.grid is None else avoid[:0],
-            self.rng(),
-            avoid,
-            rounds,
+        """Maximise `score` in the region and outside `avoid`; it may be -inf."""
+
+        def allowed_score(X: np.ndarray) -> np.ndarray:
+            U = self.unit(X)
+            return np.where(self.allows(X, U), score(U).numpy(), -np.inf)
+
+        space = self.region.space
+        starts = self.ranking[0] if space.grid is None else avoid[:0]
+        return maximise(allowed_score, space, starts, self.rng(), avoid, rounds)
+
+    def why_empty(self) -> str:
+        """The reason that there is no point to suggest."""
+        if not (self.region.is_cautious or self.history.goal.limits):
+            return "Every arm has been tried, and a repeat would show nothing new."
+        return (
+            "Nothing safe is left to try. Every point within the limits has been read "
+            "without noise, or has its replicates, or is predicted to be unsafe."
         )

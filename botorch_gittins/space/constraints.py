@@ -6,6 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Rounding excuses at most this share of a sum.
+_MOST_ROUNDING = 0.01
+
+
+def _half_digit(X: np.ndarray) -> np.ndarray:
+    """Half the last decimal place that each row is written to, `n x 1`."""
+    half = np.zeros((len(X), 1))
+    for digits in range(6, -1, -1):
+        half[(abs(X.round(digits) - X) < 1e-10).all(-1)] = 0.5 * 10.0**-digits
+    return half
+
 
 @dataclass(frozen=True)
 class Polytope:
@@ -23,9 +34,19 @@ class Polytope:
         size = abs(self.A) @ np.maximum(abs(self.low), abs(self.high))
         return 9e-9 * np.minimum(size, 1)
 
-    def contains(self, X: np.ndarray) -> np.ndarray:
-        excess = X @ self.A.T - self.b
-        return (np.where(self.equal, abs(excess), excess) <= self._tolerance).all(-1)
+    def contains(self, X: np.ndarray, rounded: np.ndarray | None = None) -> np.ndarray:
+        """Which rows are inside. The columns `rounded` may be off by their last digit.
+
+        That lets in a mixture written as 33.3, 33.3 and 33.3, for a sum of 100.
+        """
+        excess, tolerance = X @ self.A.T - self.b, self._tolerance
+        excess = np.where(self.equal, abs(excess), excess)
+        inside = excess <= tolerance
+        if rounded is not None:
+            rounding = _half_digit(X[:, rounded]) * abs(self.A[:, rounded]).sum(-1)
+            most = _MOST_ROUNDING * np.maximum(abs(X) @ abs(self.A).T, abs(self.b))
+            inside |= (excess < rounding - tolerance) & (excess <= most + tolerance)
+        return inside.all(-1)
 
     def depth(self) -> np.ndarray:
         """The most slack that each inequality can have in the box."""

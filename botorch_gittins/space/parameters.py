@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
@@ -26,19 +27,28 @@ _SCALES: dict[str, tuple[Any, Any]] = {
 
 @dataclass(frozen=True)
 class Range:
-    """An interval of floats, of floats rounded to `digits`, or of whole numbers."""
+    """An interval. With a `step`, only the values that are whole steps above `low`."""
 
     low: float
     high: float
     scale: Literal["linear", "log", "logit"] = "linear"
-    digits: int | None = None
+    step: float = 0
     whole: bool = False
+    """Whether its values are integers. The step is then 1, unless it is given."""
     ordered = True
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "step", self.step or int(self.whole))
+
+    @property
+    def type(self) -> Any:
+        return int if self.whole else float
+
     @cached_property
-    def step(self) -> float:
-        """The distance between neighbouring values; 0 if continuous."""
-        return 1 if self.whole else 0 if self.digits is None else 10.0**-self.digits
+    def _digits(self) -> int:
+        """The decimal places that its values need, so that 3 steps of 0.1 are 0.3."""
+        written = (Decimal(f"{x:.15g}").as_tuple() for x in (self.low, self.step))
+        return max(0, *(-int(number.exponent) for number in written))
 
     @cached_property
     def count(self) -> float:
@@ -79,17 +89,18 @@ class Range:
 
     def snap(self, x: np.ndarray) -> np.ndarray:
         """The nearest numbers that the parameter can take."""
-        rounded = x.round(0 if self.whole else self.digits or 0) if self.step else x
-        return np.minimum(np.maximum(rounded, self.low), self.high)
+        if self.step:
+            steps = ((x - self.low) / self.step).round()
+            x = (self.low + self.step * steps).round(self._digits)
+        return np.minimum(np.maximum(x, self.low), self.high)
 
     def between(self, low: float, high: float, outward: bool = False) -> Range:
         """The values from `low` to `high` and, if `outward`, the next on each side."""
-        ends = np.array([low, high])
+        ends = np.array([low, high], float)
         if self.step:
-            up = (ends - self.low) / self.step * [1, -1] * (1 - 2 * outward)
-            ends = self.low + self.step * np.ceil(up - 1e-9) * [1, -1] * (
-                1 - 2 * outward
-            )
+            up = np.array([-1, 1] if outward else [1, -1])
+            steps = up * np.ceil(up * (ends - self.low) / self.step - 1e-9)
+            ends = self.low + self.step * steps
         low, high = self.snap(ends).tolist()
         return replace(self, low=low, high=high)
 
@@ -108,8 +119,18 @@ class Choice:
     retired: frozenset[Any] = frozenset()
     descriptors: Mapping[Any, Sequence[float]] = field(default_factory=dict)
 
+    @property
+    def type(self) -> Any:
+        return type(self.values[0])
+
+    @property
+    def options(self) -> list[Any]:
+        """The values that are not retired."""
+        return [value for value in self.values if value not in self.retired]
+
     @cached_property
-    def _numeric(self) -> bool:
+    def is_numeric(self) -> bool:
+        """Whether its values are numbers whose sizes matter."""
         return self.ordered and all(
             isinstance(value, Real) and not isinstance(value, bool)
             for value in self.values
@@ -117,7 +138,9 @@ class Choice:
 
     @cached_property
     def _numbers(self) -> dict[Any, float]:
-        return {v: float(v if self._numeric else i) for i, v in enumerate(self.values)}
+        return {
+            v: float(v if self.is_numeric else i) for i, v in enumerate(self.values)
+        }
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -142,7 +165,7 @@ class Choice:
 
     def number(self, value: Any) -> float:
         """NaN for a value that is not listed and has no place among those that are."""
-        other = self._span.number(value) if self._numeric else math.nan
+        other = self._span.number(value) if self.is_numeric else math.nan
         return self._numbers.get(value, other)
 
     def numbers_of(self, values: Sequence[Any]) -> Sequence[float]:
@@ -166,10 +189,10 @@ class Choice:
         return self.numbers[middles.searchsorted(x)]
 
     def between(self, low: float, high: float, outward: bool = False) -> Choice:
+        slack = 1e-9 * (self.high - self.low)
         if outward:
-            low = self.numbers[self.numbers <= low].max(initial=self.low)
-            high = self.numbers[self.numbers >= high].min(initial=self.high)
-        slack = 1e-9 * (high - low)
+            low = self.numbers[self.numbers <= low + slack].max(initial=self.low)
+            high = self.numbers[self.numbers >= high - slack].min(initial=self.high)
         outside = {
             v for v, x in self._numbers.items() if not low - slack <= x <= high + slack
         }
@@ -181,10 +204,18 @@ class Choice:
             v for v in dict.fromkeys(values) if v is not None and v not in self._numbers
         ]
         # Ax calls any two options ordered.
-        if self._numeric or (self.ordered and len(self.values) > 2) or not former:
+        if self.is_numeric or (self.ordered and len(self.values) > 2) or not former:
             return self
         values, retired = (*self.values, *former), self.retired.union(former)
         return replace(self, values=values, ordered=False, retired=retired)
 
 
 Parameter = Range | Choice
+
+
+def tidy_grid(values: list[float]) -> list[float]:
+    """Evenly spaced values as the short decimals that they are meant to be."""
+    size, gaps = max(map(abs, values)), np.diff(values)
+    tidy = [round(x, 9 - math.floor(math.log10(size))) + 0.0 for x in values]
+    is_grid = np.allclose(gaps, gaps[0], 1e-6, 0)
+    return tidy if is_grid and np.allclose(tidy, values, 0, 1e-12 * size) else values

@@ -6,12 +6,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from botorch_gittins.space.constraints import Polytope
 from botorch_gittins.space.parameters import Parameter
+from botorch_gittins.utils.errors import InputError
 from botorch_gittins.utils.rows import group_rows, row_keys
 
 Point = Mapping[str, Any]
@@ -163,6 +165,12 @@ class Space:
             active[:, [self._position[name] for name in children]] |= taken[:, None]
         return active
 
+    def active_names(self, point: Point) -> list[str]:
+        """The parameters that the hierarchy uses at a point, even a partial one."""
+        if not self.branches:
+            return list(self.parameters)
+        return list(compress(self.parameters, self.active(self.encode([point]))[0]))
+
     def _rest(self, X: np.ndarray) -> np.ndarray:
         return np.where(self.active(X), X, self.centre) if self.branches else X
 
@@ -183,26 +191,46 @@ class Space:
     def _candidates(self) -> tuple[np.ndarray, np.ndarray]:
         """Which columns are listed, and the rows inside the box; others are centred."""
         X = np.tile(self.centre, (len(next(iter(self.candidates.values()))), 1))
+        inside = np.ones(len(X), bool)
         for name, values in self.candidates.items():
-            X[:, self._position[name]] = self.parameters[name].numbers_of(values)
-        columns = np.isin(list(self.parameters), list(self.candidates))
-        snapped = np.where(columns, self.snap(X), X)
-        return columns, X[self.keys(snapped) == self.keys(X)]
+            i, parameter = self._position[name], self.parameters[name]
+            x = np.array(parameter.numbers_of(values), float)
+            allowed = self._fixed.get(i, parameter.snap(x))
+            # A blank is for a parameter that the row's branch does not use.
+            is_blank = np.array([value is None for value in values])
+            inside &= is_blank | np.isclose(allowed, x, 1e-12, 0)
+            X[:, i] = np.where(is_blank, X[:, i], x)
+        return np.isin(list(self.parameters), list(self.candidates)), X[inside]
 
-    def _allows(self, X: np.ndarray) -> np.ndarray:
+    def _is_candidate(self, X: np.ndarray) -> np.ndarray:
+        """Whether each row agrees with some candidate, in the columns that it uses."""
+        columns, rows = self._candidates
+        used, found = self.active(X) & columns, np.zeros(len(X), bool)
+        first, group = group_rows(used)
+        for k, pattern in enumerate(used[first]):
+            own, listed = (
+                np.where(pattern, x, self.centre) for x in (X[group == k], rows)
+            )
+            found[group == k] = np.isin(self.keys(own), self.keys(listed))
+        return found
+
+    def _allows(self, X: np.ndarray, rounded: bool = False) -> np.ndarray:
         required = [self._position[name] for name in self.required]
         allowed: Any = self.active(X)[:, required].all(-1)
         if self.candidates:
-            columns, listed = self._candidates
-            allowed &= np.isin(
-                self.keys(X * columns + self.centre * ~columns), self.keys(listed)
-            )
-        return allowed & self.polytope.contains(X) if self.polytope else allowed
+            allowed &= self._is_candidate(X)
+        if self.polytope:
+            # Candidates are written by people too, and have no continuous free column.
+            written = np.isinf([p.count for p in (self.whole or self).columns])
+            written &= self.polytope.A.any(0)
+            is_lenient = rounded or self.candidates
+            allowed &= self.polytope.contains(X, written if is_lenient else None)
+        return allowed
 
-    def contains(self, X: np.ndarray) -> np.ndarray:
-        """Which rows can be tried, up to rounding error."""
+    def contains(self, X: np.ndarray, rounded: bool = False) -> np.ndarray:
+        """Which rows can be tried; if `rounded`, as people would have written them."""
         on_levels = self.keys(self.snap(X)) == self.keys(X)
-        return np.isfinite(X).all(-1) & on_levels & self._allows(X)
+        return np.isfinite(X).all(-1) & on_levels & self._allows(X, rounded)
 
     def nearest(self, X: np.ndarray) -> np.ndarray:
         """Points near `X` that can be tried. Rows with none in reach are dropped."""
@@ -265,7 +293,7 @@ class Space:
         """Every point, if there are few enough."""
         if self.candidates and not self.size <= MAX_CANDIDATES:
             names = [list(self.parameters)[i] for i in self._seeds[1]]
-            raise ValueError(
+            raise InputError(
                 f"With every value of {names}, the candidates make {self.size:,} "
                 f"points, and the limit is {MAX_CANDIDATES:,}. List or fix those too."
             )

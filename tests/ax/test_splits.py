@@ -173,7 +173,7 @@ def test_traffic_that_does_not_match_the_split_is_flagged(site):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"y": [1, "many", 1]}, "y='many' in row 1"),
+        ({"y": [1, "many", 1]}, "Row 1.*y='many'"),
         ({"y": [1, 2000, 1]}, r"Trial 0 reports 2\.0.*'new'"),
         ({"pulls": [1000, -1, 1000]}, "pulls=.*-1"),
         ({"x": ["old", "old", "new"]}, "Row 1"),

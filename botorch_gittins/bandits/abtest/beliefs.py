@@ -194,3 +194,10 @@ def pooled_belief(
     wider.update(arms, totals, context=where, pulls=counts, noise_variance=noises)
     here = wider.at(context)
     return own.assuming(here.mean, here.variance, here.noise_variance)
+
+
+def check_results(trials: Sequence[Trial], options: BanditOptions, goal: Goal) -> None:
+    """Raise if no belief could be made of the readings of `trials`."""
+    played = [(0, trial._replace(status=Status.COMPLETED)) for trial in trials]
+    results = read_results(played, goal, options.outcome == "binary")
+    objective_belief(1, results, options, goal)
