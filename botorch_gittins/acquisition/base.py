@@ -139,6 +139,11 @@ class IndexAcquisition(AnalyticAcquisitionFunction):
         order, best = self._outcomes().ranking(X)
         return X.flatten(1)[order[0]], best
 
+    @torch.no_grad()
+    def expected(self, X: Tensor) -> Tensor:
+        """The posterior mean at `n x d` points, signed so that larger is better."""
+        return self._outcomes().reward.at(self._tried(X)).expected
+
     @abstractmethod
     def index(self, X: Tensor, belief: Prediction) -> Tensor:
         """The index at `... x d` points, given the belief there."""

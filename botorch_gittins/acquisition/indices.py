@@ -106,12 +106,12 @@ def pandora(belief: Prediction, price: Tensor) -> Tensor:
 
 
 def repeated_pandora(belief: Prediction, price: Tensor, most: float) -> Tensor:
-    """The best index of reading each of `n` points once, or up to `most` times.
+    """The best index of reading each point once, or up to `most` times.
 
     Where one noisy reading says too little to be worth its price, several may be.
     """
     counts = [n for n in (1, 3, 9) if n == 1 or n <= most]
-    readings = torch.tensor(counts, device=price.device)[:, None]
+    readings = price.new_tensor(counts).view(-1, *[1] * price.ndim)
     noise = belief.noise_variance / readings[..., None]
     return pandora(belief._replace(noise_variance=noise), price * readings).amax(0)
 

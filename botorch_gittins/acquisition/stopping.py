@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import copy
+import math
+from typing import Any
+
+from torch import Tensor
+
+from botorch_gittins.acquisition.indices import repeated_pandora
 from botorch_gittins.acquisition.pandora import PandoraAcquisition
 from botorch_gittins.acquisition.search import optimize_index
+from botorch_gittins.model.botorch.default_gp import DefaultOutcome
 from botorch_gittins.model.botorch.reader import training_points
+from botorch_gittins.model.prediction import Prediction
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 from botorch_gittins.utils.decision import StopDecision
 
@@ -20,7 +29,7 @@ def points_needed(dim: int, spread: float) -> int:
 
     Args:
         dim: The number of parameters.
-        spread: The range of the readings, in trials' prices. Until they have varied,
+        spread: The range of the results, in trials' prices. Until they have varied,
             the model has no scale, so it must wait longer.
     """
     if spread > _SCALE_SEEN:
@@ -52,13 +61,16 @@ def should_stop(
 ) -> StopDecision:
     """Whether no trial is worth its price: no index beats the best posterior mean.
 
+    It is the rule of `pandora_strategy` and `PandoraSampler`, and gives their answer.
+
     Args:
         acq_function: The index, at the real price of a trial.
         bounds: The `2 x d` box to search. Give this or `choices`.
         choices: The `n x d` points that could be tried.
         min_points: The distinct points that the model must have seen, so that a poor
-            early fit cannot end the run. By default `d + 5`, five times that while all
-            readings are equal, or all of `choices`.
+            early fit cannot end the run. By default it is 5 once the results span five
+            prices, else `d + 5`, and five times that while they are all equal; or all
+            of `choices`.
     """
     if not isinstance(acq_function, PandoraAcquisition):
         raise TypeError(
@@ -69,21 +81,44 @@ def should_stop(
         raise ValueError(
             f"Give one of `bounds` and `choices`; got {bounds}, {choices}."
         )
-    tried = training_points(acq_function.model)
-    _, incumbent = acq_function.incumbent()
-    parts = (
-        getattr(part, "train_targets", None) for part in acq_function.model.modules()
+    rule, tried = (
+        _as_in_the_strategies(acq_function),
+        training_points(acq_function.model),
     )
-    varied = any((y != y[..., :1]).any() for y in parts if y is not None)
-    needed = points_needed(tried.shape[-1], varied)
-
+    _, incumbent = rule.incumbent()
+    needed = points_needed(tried.shape[-1], _spread(acq_function, tried))
     if bounds is not None:
-        best = optimize_index(acq_function, bounds)[1]
+        best = optimize_index(rule, bounds)[1]
     elif choices is not None:
         (X,), _ = as_tensors(choices=choices)
-        best = acq_function(X.detach().to(tried).unsqueeze(-2)).max()
+        best = rule(X.detach().to(tried).unsqueeze(-2)).max()
         needed = min(needed, len(X))
     if min_points is not None:
         check_range("min_points", min_points, 0)
         needed = min_points
     return decide(float(best) - incumbent.item(), len(tried), needed)
+
+
+def _as_in_the_strategies(acquisition: PandoraAcquisition) -> PandoraAcquisition:
+    """A copy that may buy several readings, and allows for `OPTIMISM`."""
+    parts = acquisition.model.modules()
+    factor = OPTIMISM if any(isinstance(x, DefaultOutcome) for x in parts) else 1
+    rule: Any = copy.copy(acquisition)
+
+    def index(X: Tensor, belief: Prediction) -> Tensor:
+        price = factor * acquisition.price(X.unsqueeze(-2))
+        return repeated_pandora(belief, price, math.inf)
+
+    rule.index = index
+    return rule
+
+
+def _spread(acquisition: PandoraAcquisition, tried: Tensor) -> float:
+    """The range of the results, in prices; 0 if every reading is the same."""
+    parts = (getattr(x, "train_targets", None) for x in acquisition.model.modules())
+    if not any((y != y[..., :1]).any() for y in parts if y is not None):
+        return 0.0
+    means = acquisition.expected(tried)
+    return (
+        (means.max() - means.min()) / acquisition.price(tried[:, None]).mean()
+    ).item()

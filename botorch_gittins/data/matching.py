@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,15 @@ _FAR = 0.15
 
 def match(runs: Sequence[Run], history: Results) -> list[int]:
     """The number of each run's trial. One that `history` lacks is a new trial's."""
+    named = {run.number for run in runs} - {None}
+    if not history.trials and named != set(range(len(named))):
+        # Ax cannot leave gaps among its trials, and there is none to be mistaken for.
+        warnings.warn(
+            f"The {INDEX} of `table` does not count from 0, so its rows are numbered "
+            "afresh. Use the indices that are returned from now on.",
+            stacklevel=4,
+        )
+        runs = [run._replace(number=None) for run in runs]
     matcher = _Matcher(runs, history)
     found = matcher.by_index()
     found |= matcher.by_settings(
@@ -69,7 +79,7 @@ class _Matcher:
             self._check_takes_results(row, trial)
         self._check_not_foreign(found)
         new = sorted({n for n in named.values() if n not in positions})
-        if positions and new != list(range(self._next, self._next + len(new))):
+        if new != list(range(self._next, self._next + len(new))):
             raise InputError(
                 f"`table` has the {INDEX} {brief(new)}, and there are no such trials. "
                 f"Number runs of your own from {self._next} on, or leave theirs blank. "

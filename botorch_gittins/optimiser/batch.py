@@ -100,7 +100,7 @@ def _choose(rule: Rule, step: Step) -> Pick | None:
     if setbacks > 1 and (choice := _way_back(step)):
         return choice
     choice = None
-    if in_design(step, rule.initial_trials, rule.default_initial_trials):
+    if in_design(step, rule):
         choice = _from_design(rule, step)
     if choice is None and step.is_ready:
         choice = _by_index(rule, step)

@@ -1,60 +1,85 @@
 """Keeping a cautious run back from the settings at which it has crashed.
 
-A crash gives no reading, so no model can see the next one coming. What is known is that
-an edge lies somewhere between a good trial and a crash. A trial that goes a share of
-the way from one to the other crashes with about that chance.
+A crash gives no reading, so no GP can see the next one coming. What is known is that an
+edge lies between the good trials and the crash. Take it to be a plane, with a normal
+`w` and an offset that is uniform between `max(w . good)` and `w . crash`. Averaging
+over a sample of normals gives the chance that another point is beyond it too.
 """
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
-from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 
-# The share of the way to a crash that a trial may go, while crashes are rare.
-_APPROACH = 0.25
+# The chance of a crash that a trial may take while crashes are rare, and after that.
+_BOLD, _WARY = 0.2, 0.002
 # They are no longer rare from the second on, if they are over this share of the trials.
 _RARE = 0.03
 # A crash is put down to chance once good trials have come this much nearer to it.
 _OUTLIVED = 0.1
 
 
-def _is_surrounded(point: np.ndarray, good: np.ndarray) -> bool:
-    """Whether `point` is in the convex hull of `good`."""
-    columns = np.vstack([(good - point).T, np.ones(len(good))])
-    return nnls(columns, np.r_[0 * point, 1], maxiter=100 * len(good))[1] < 1e-7
+@cache
+def _normals(dim: int) -> np.ndarray:
+    """Unit vectors. Most are sparse, since an edge often has one or two causes."""
+    rng = np.random.default_rng(0)
+    counts = rng.geometric(0.5, (512, 1))
+    is_used = rng.random((512, dim)).argsort(-1) < counts
+    W = rng.standard_normal((512, dim)) * is_used
+    return W / np.linalg.norm(W, axis=-1, keepdims=True)
 
 
 class Crashes:
-    """The crashes that mark an edge.
+    """The edges that some crashes mark.
 
     Args:
         Z: The features of the latest trials, in order.
-        good: Which of them went well; at least one.
-        crashed: Which of them crashed.
+        crashed: Which of them crashed; some, but not all.
     """
 
-    def __init__(self, Z: np.ndarray, good: np.ndarray, crashed: np.ndarray) -> None:
-        self._good, rows = Z[good], crashed.nonzero()[0]
-        gaps = cdist(Z[rows], self._good)
-        now = gaps.min(-1)
-        then = np.where(good.nonzero()[0] < rows[:, None], gaps, np.inf).min(-1)
-        by_chance = np.array([_is_surrounded(z, self._good) for z in Z[rows]])
-        is_edge = ~by_chance & (now > _OUTLIVED * np.where(np.isinf(then), now, then))
-        if by_chance.any():
+    def __init__(self, Z: np.ndarray, crashed: np.ndarray) -> None:
+        good, crashes = Z[~crashed], Z[crashed]
+        distances = cdist(crashes, good)
+        nearest = distances.min(-1)
+        ways = (crashes - good[distances.argmin(-1)]) / nearest.clip(1e-300)[:, None]
+        self._W = np.vstack([_normals(Z.shape[-1]), ways])
+        self._reach = (good @ self._W.T).max(0)
+        gaps = (crashes @ self._W.T - self._reach).clip(0)
+
+        # No plane parts a crash from good trials that surround it.
+        is_random = gaps.max(-1) < 1e-9
+        is_earlier = np.flatnonzero(~crashed) < np.flatnonzero(crashed)[:, None]
+        at_the_time = np.where(is_earlier, distances, np.inf).min(-1)
+        is_outlived = nearest < _OUTLIVED * np.nan_to_num(at_the_time, posinf=0)
+        is_edge = ~is_random & ~is_outlived
+        if is_random.any():
             # Where trials are known to fail at random, it takes two to show an edge.
-            others = cdist(Z[rows], Z[rows]) + np.diag(np.full(len(rows), np.inf))
-            is_edge &= others.min(-1) < now
-        self._edges = Z[rows[is_edge]]
-        is_rare = len(self._edges) < max(2, _RARE * len(Z)) or by_chance.any()
-        self._approach = _APPROACH if is_rare else 0.0
+            is_edge &= np.sort(cdist(crashes, crashes), -1)[:, :2][:, -1] < nearest
+        self._gaps = _merged(gaps[is_edge])
+        is_rare = is_edge.sum() < max(2, _RARE * len(Z))
+        self._most = _BOLD if is_rare or is_random.any() else _WARY
 
     def allow(self, Z: np.ndarray) -> np.ndarray:
-        """Which points go little or no way from their nearest good trial to a crash."""
-        start = self._good[cdist(Z, self._good).argmin(-1)]
+        """Which points are unlikely enough to be beyond each edge."""
+        beyond = (Z @ self._W.T - self._reach).clip(0)
         allowed = np.ones(len(Z), bool)
-        for edge in self._edges:
-            way = edge - start
-            gone = ((Z - start) * way).sum(-1)
-            allowed &= gone <= self._approach * (way**2).sum(-1) + 1e-15
+        for gaps in self._gaps:
+            allowed &= np.minimum(beyond, gaps).sum(-1) <= self._most * gaps.sum()
         return allowed
+
+
+def _merged(crashes: np.ndarray) -> list[np.ndarray]:
+    """Each edge's gaps. Crashes that one plane explains share an edge."""
+    edges: list[np.ndarray] = []
+    for gaps in crashes:
+        for i, edge in enumerate(edges):
+            if (shared := np.minimum(edge, gaps)).sum() > 0.1 * min(
+                edge.sum(), gaps.sum()
+            ):
+                edges[i] = shared
+                break
+        else:
+            edges.append(gaps)
+    return edges

@@ -7,6 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from botorch_gittins.model.covariates.selection import RelatedModel
+from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.space.sampling import design, nonempty, sample
 
@@ -16,12 +17,19 @@ def _related(step: Step) -> list[RelatedModel]:
     return [model for metric in metrics for model in step.models.related(metric)]
 
 
-def in_design(step: Step, stated: int | None, usual: int) -> bool:
-    """Whether the next pull belongs to a design of the `stated` or the `usual` size."""
-    size = stated
-    if size is None:
-        # A design is blind to constraints, and to what other campaigns have shown.
-        size = 2 if _related(step) else 3 if step.limits.safe_start else usual
+def _size(step: Step, rule: Rule) -> int:
+    if rule.initial_trials is not None:
+        return rule.initial_trials
+    if step.limits.safe_start:
+        # A limit's model is too sure of itself until it has seen every slope.
+        return max(3, min(len(step.space.free) + 3, int(rule.budget or 60) // 3))
+    # A design is blind to what other campaigns have shown.
+    return 2 if _related(step) else rule.default_initial_trials
+
+
+def in_design(step: Step, rule: Rule) -> bool:
+    """Whether the next pull belongs to the design."""
+    size = _size(step, rule)
     lacks_results = step.history.result_count < min(size, 2)
     return step.designed < size or lacks_results or not step.is_ready
 

@@ -20,6 +20,9 @@ from botorch_gittins.utils.rows import group_rows
 _COUNTS = 5
 # A model that misses a reading by this share of their range has only smoothed it.
 _SMOOTHING = 0.005
+# A pass counts as -1 and a fail as this, so that their mean is 0 well short of the
+# edge.
+_FAILED = 3.0
 
 
 class _Excess:
@@ -87,7 +90,7 @@ class _Excess:
         if not inside.any():
             if not (read & (excess > 0)).any():
                 return None, True
-            labels = np.where(read, np.where(on_bound, -1.0, 1.0), np.nan)
+            labels = np.where(read, np.where(on_bound, -1.0, _FAILED), np.nan)
             return self._models.of_values(metric, labels), True
         if not (excess[read] % 1).any() and self._settings(read) >= _COUNTS:
             return self._models.sum(limit.weights, -bound - 0.5), False

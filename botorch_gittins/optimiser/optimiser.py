@@ -19,7 +19,7 @@ from botorch_gittins.optimiser.limits import Limits
 from botorch_gittins.optimiser.models import Fitter, Models
 from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.optimiser.recommendation import recommend
-from botorch_gittins.optimiser.rules import Rule
+from botorch_gittins.optimiser.rules import GittinsRule, Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.space.space import Point, Space
 from botorch_gittins.utils.decision import StopDecision
@@ -64,6 +64,12 @@ class Optimiser:
         other = copy.copy(self)
         other.rule = rule
         return other
+
+    def repeating(self) -> Optimiser:
+        """One that takes the best posterior mean, within the same limits."""
+        kept = ("noise_variance", "max_step", "max_loss", "safety", "seed")
+        options = {name: getattr(self.rule, name) for name in kept}
+        return self.using(GittinsRule(discount=0.0, initial_trials=0, **options))
 
     def step(self, context: Point | None = None, planned: Sequence[Trial] = ()) -> Step:
         """The state before the next pull, with `planned` trials running too."""
@@ -181,7 +187,7 @@ class Optimiser:
         """The reason of `should_stop`, if it would; quicker, as it needs no margin."""
         assert isinstance(self.rule, PandoraRule)
         step = self.step(self.history.context if context is None else context)
-        if self.rule.price is None:
+        if self.rule.price is None and self.rule.may_repeat(step):
             return self.rule.why_spent(step)
         decision = self.rule.should_stop(step)
         return decision.reason if decision else None

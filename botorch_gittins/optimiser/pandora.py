@@ -181,9 +181,8 @@ class PandoraRule(Rule):
 def _points_needed(step: Step, price: float) -> float:
     """How many distinct points the model must have seen before it may stop a run."""
     history, grid = step.history, step.space.grid
-    spread = sum(
-        abs(weight) * np.ptp(history.readings(metric)[0, history.has_read(metric)])
-        for metric, weight in history.goal.objective.items()
-    )
+    means = step.models.reward.at(step.unit(step.contenders)).expected
+    has_varied = np.ptp(history.rewards[history.has_result]) != 0
+    spread = (means.max() - means.min()).item() if has_varied else 0.0
     needed = points_needed(len(step.space.inputs), spread / price)
     return needed if grid is None else min(needed, len(grid) - len(history.dropped))

@@ -202,12 +202,9 @@ class Region:
         history = self._history
         rows = np.flatnonzero((self._good | self._bad) & history.in_reach)[-_RECENT:]
         crashed = history.crashed[rows]
-        survived = (
-            ~crashed & (history.status[rows] != Status.RUNNING) | self._good[rows]
-        )
-        if not (self.is_cautious and crashed.any() and survived.any()):
+        if not self.is_cautious or crashed.all() or not crashed.any():
             return None
-        return Crashes(self._features(history.X[rows]), survived, crashed)
+        return Crashes(self._features(history.X[rows]), crashed)
 
     def allows(self, X: np.ndarray, U: torch.Tensor) -> np.ndarray:
         """Which points of `space` are in the region. `U` is their unit coordinates."""
@@ -224,15 +221,22 @@ class Region:
 
     @property
     def setbacks(self) -> int:
-        """How many of the last two trials were bad, counting back until one was not."""
+        """How many of the last two trials were bad ones of ours, counting back."""
         if not self.is_cautious or len(self._under_way):
             return 0
-        return int(self._bad[self._ran[-2:]][::-1].cumprod().sum())
+        bad = self._bad & self._history.suggested
+        return int(bad[self._ran[-2:]][::-1].cumprod().sum())
 
     @cached_property
     def way_back(self) -> np.ndarray | None:
-        """The last good setting that is still predicted to be safe, if there is one."""
+        """The last good setting that is still predicted to be safe, if there is one.
+
+        One with the full margin of safety comes first, if it is within a step.
+        """
         X = self._whole.with_fixed(self._history.X[self._standing])
-        X = X[self._whole.contains(X)]
-        X = X[self._risks(X) <= 0]
-        return X[-1] if self.is_cautious and len(X) else None
+        if not (self.is_cautious and len(X := X[self._whole.contains(X)])):
+            return None
+        risks = self._risks(X)
+        is_sure = (risks <= -self._risk.sigmas) & self.space.contains(X)
+        X = X[is_sure] if is_sure.any() else X[risks <= 0]
+        return X[-1] if len(X) else None

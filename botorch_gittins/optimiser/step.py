@@ -31,6 +31,9 @@ _REPLICATE = 0.01
 # A run that starts safe is to stay so, and a margin that is tested at every trial fails
 # more often than one that is tested once. So it keeps this many standard deviations.
 _SAFE_START = 2.3
+# A model's error lasts from one trial to the next. So that no breach does, a trial
+# keeps this many more after two that were near the limit.
+_RESPITE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +67,17 @@ class Step(Evidence):
 
     @cached_property
     def risk(self) -> Risk:
-        usual = _SAFE_START if self.limits.safe_start else SAFETY
-        return Risk(lambda: self.limits.excesses, sigmas_for(self.safety, usual))
+        """The risk of breaking a limit, and the margin that this pull must keep."""
+        limits, history = self.limits, self.history
+        sigmas = sigmas_for(self.safety, _SAFE_START if limits.safe_start else SAFETY)
+        risk = Risk(lambda: limits.excesses, sigmas)
+        if limits.safe_start and limits.are_known:
+            ours = history.X[history.in_reach & history.suggested][-2:]
+            latest = np.vstack([ours, self.planned])[-2:]
+            near = -sigmas - _RESPITE / 2
+            if len(latest) == 2 and (risk(self.unit(latest)) > near).all():
+                risk.sigmas += _RESPITE
+        return risk
 
     @cached_property
     def region(self) -> Region:

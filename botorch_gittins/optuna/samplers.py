@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -18,15 +18,11 @@ from optuna.trial import FrozenTrial, TrialState
 
 from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.optimiser.rules import GittinsRule, Rule
-from botorch_gittins.optuna.space import (
-    Distributions,
-    distributions_of,
-    read_space,
-    to_number,
-    to_value,
-)
+from botorch_gittins.optuna import hooks
+from botorch_gittins.optuna.space import StudySpace, to_number, to_parameter
 from botorch_gittins.optuna.study import read_study, seed_of, sign_of, times_of
 from botorch_gittins.space.sampling import design
+from botorch_gittins.space.space import Space
 from botorch_gittins.utils.errors import ExhaustedError
 
 # A trial that has asked for nothing after these seconds is not being sampled just now.
@@ -37,29 +33,42 @@ class IndexSampler(BaseSampler):
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
 
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        hooks.mark(study, trial)
+
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         sign_of(study)
-        return distributions_of(study.get_trials(deepcopy=False))
+        trials, latest = hooks.all_trials(study), dict[str, BaseDistribution]()
+        if self.rule.max_loss and all(hooks.enqueued(t) is None for t in trials):
+            raise ValueError(
+                f"`max_loss={self.rule.max_loss}` is measured from a baseline. Give "
+                "today's parameters to `study.enqueue_trial` first."
+            )
+        for other in trials:
+            latest |= other.distributions
+        return {name: d for name, d in sorted(latest.items()) if not d.single()}
 
     def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: Distributions
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        search_space: dict[str, BaseDistribution],
     ) -> dict[str, Any]:
         if not search_space:
             return {}
-        others = [
-            t for t in study.get_trials(deepcopy=False) if t.number != trial.number
-        ]
-        optimiser = read_study(study, others, search_space, self.rule)
-        space, context = optimiser.history.space, {}
-        for name, value in (
-            trial.system_attrs.get("fixed_params", {}) | trial.params
-        ).items():
-            if name in search_space:
-                x = np.array([to_number(search_space[name], value)], float)
-                if space.parameters[name].snap(x) == x:
-                    context[name] = x.item()
+        known = StudySpace(hooks.all_trials(study))
+        values = known.values(self._suggest(study, trial, known))
+        return {name: x for name, x in values.items() if name in search_space}
+
+    def _suggest(
+        self, study: Study, trial: FrozenTrial, known: StudySpace
+    ) -> dict[str, Any]:
+        others = [t for t in hooks.all_trials(study) if t.number != trial.number]
+        optimiser = read_study(study, others, known, self.rule)
+        fixed = hooks.unwrapped(study.sampler)[1] | (hooks.enqueued(trial) or {})
+        context = known.context(fixed | trial.params)
         # Workers that are choosing at the same moment all work out the same batch, and
         # each takes its own place in it.
         ahead = sum(
@@ -67,21 +76,11 @@ class IndexSampler(BaseSampler):
             for other in others
             if not other.params and time.time() - times_of(other)[0] < _SAMPLING
         )
-        # A parameter is only fixed on a branch that is known to be taken.
-        active = (
-            space.decode(np.nan_to_num(space.encode([context])[0], nan=-1))
-            if context
-            else {}
-        )
-        context = {name: x for name, x in context.items() if name in active}
         try:
-            point = optimiser.suggest(1 + ahead, context)[-1].point
+            return optimiser.suggest(1 + ahead, context)[-1].point
         except ExhaustedError:
             # A sampler cannot decline, so it repeats the best of what is known.
-            point = (
-                optimiser.using(GittinsRule(discount=0.0)).suggest(1, context)[0].point
-            )
-        return {name: to_value(search_space[name], x) for name, x in point.items()}
+            return optimiser.repeating().suggest(1, context)[0].point
 
     def sample_independent(
         self,
@@ -92,22 +91,42 @@ class IndexSampler(BaseSampler):
     ) -> Any:
         """For a parameter that is new, or whose range or branch was not foreseen."""
         sign_of(study)
-        trials, own = study.get_trials(deepcopy=False), {param_name: param_distribution}
-        if any(
-            param_name in t.params for t in trials if t.state == TrialState.COMPLETE
+        others = [t for t in hooks.all_trials(study) if t.number != trial.number]
+        first = self._first_value(others, trial, param_name, param_distribution)
+        if not any(
+            param_name in t.params and t.state == TrialState.COMPLETE for t in others
         ):
-            known = distributions_of(trials) | own
-            with suppress(KeyError):
-                return self.sample_relative(study, trial, known)[param_name]
-        seed = seed_of(trials, self.rule) ^ zlib.crc32(param_name.encode())
-        # Trials that start together know nothing of one another's parameters.
+            return first
+        asking = copy.copy(trial)
+        asking.distributions = trial.distributions | {param_name: param_distribution}
+        asking.params = trial.params | {param_name: first}
+        known = StudySpace([*others, asking])
+        key = known.insist(asking, param_name)
+        number = self._suggest(study, trial, known)[key]
+        return param_distribution.to_external_repr(float(number))
+
+    def _first_value(
+        self,
+        others: Sequence[FrozenTrial],
+        trial: FrozenTrial,
+        name: str,
+        distribution: BaseDistribution,
+    ) -> Any:
+        """Trials that start together know nothing of one another's parameters."""
         position = sum(
-            t.number < trial.number
-            and (param_name in t.params or not t.state.is_finished())
-            for t in trials
+            t.number < trial.number and (name in t.params or not t.state.is_finished())
+            for t in others
         )
-        space, _ = read_space(own, [])
-        return to_value(param_distribution, design(space, seed, position)[0, 0])
+        parameter = to_parameter(distribution)
+        if self.rule.max_loss or name in (self.rule.max_step or ()):
+            # They must not spread out, so all take the baseline's value or the middle.
+            position, given = 0, (hooks.enqueued(t) or {} for t in others)
+            for values in (x for x in given if name in x):
+                x = np.array([to_number(distribution, values[name])], float)
+                return distribution.to_external_repr(float(parameter.snap(x)[0]))
+        seed = seed_of([*others, trial], self.rule) ^ zlib.crc32(name.encode())
+        number = design(Space({name: parameter}), seed, position)[0, 0]
+        return distribution.to_external_repr(float(number))
 
 
 class GittinsSampler(IndexSampler):
@@ -120,6 +139,12 @@ class GittinsSampler(IndexSampler):
             no fixed end. The model then learns any drift. Give this or `budget`.
         noise_variance: The noise variance of the next trial; learnt unless given.
         initial_trials: The size of the initial design.
+        max_step: How far each parameter named may be from the last trial that went
+            well, in its own units.
+        max_loss: How much worse than the first enqueued trial another may be expected
+            to be, in the objective's units. The study then starts safely from there.
+        safety: The chance with which each constraint, and `max_loss`, must be predicted
+            to hold. By default it is 0.977, and 0.989 after a safe start.
         seed: Makes a study with one worker repeatable.
     """
 
@@ -130,6 +155,9 @@ class GittinsSampler(IndexSampler):
         discount: float | None = None,
         noise_variance: float | None = None,
         initial_trials: int | None = None,
+        max_step: Mapping[str, float] | None = None,
+        max_loss: float | None = None,
+        safety: float | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(
@@ -138,6 +166,9 @@ class GittinsSampler(IndexSampler):
                 discount=discount,
                 noise_variance=noise_variance,
                 initial_trials=initial_trials,
+                max_step=max_step,
+                max_loss=max_loss,
+                safety=safety,
                 seed=seed,
             )
         )
@@ -151,7 +182,7 @@ class PandoraSampler(IndexSampler):
 
     Args:
         budget: The number of trials, all of equal cost.
-        seconds: A deadline on the wall clock, from the start of the first trial. It
+        seconds: A deadline on the wall clock, from this sampler's first trial. It
             stops `Study.optimize` once no further trial is likely to end in time.
         price: What a trial costs in the objective's units or, with `cost_metric`, what
             one unit of that does. `pandora_callback` stops by it.
@@ -172,6 +203,9 @@ class PandoraSampler(IndexSampler):
         cost_budget: float | None = None,
         noise_variance: float | None = None,
         initial_trials: int | None = None,
+        max_step: Mapping[str, float] | None = None,
+        max_loss: float | None = None,
+        safety: float | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(
@@ -183,6 +217,9 @@ class PandoraSampler(IndexSampler):
                 cost_budget=cost_budget,
                 noise_variance=noise_variance,
                 initial_trials=initial_trials,
+                max_step=max_step,
+                max_loss=max_loss,
+                safety=safety,
                 seed=seed,
             )
         )
@@ -203,10 +240,9 @@ class PandoraSampler(IndexSampler):
             datetime.now(),
         )
         trials = [
-            ended if t.number == trial.number else t for t in study.get_trials(False)
+            ended if t.number == trial.number else t for t in hooks.all_trials(study)
         ]
-        step = read_study(study, trials, distributions_of(trials), self.rule).step()
-        if self.rule.budget_at(step).why_spent():
+        if read_study(study, trials, StudySpace(trials), self.rule).why_stop():
             # Outside `Study.optimize` there is no loop to stop, and Optuna says so.
             with suppress(RuntimeError):
                 study.stop()

@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 
+import numpy as np
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from botorch_gittins.data.curves import gains_after
 from botorch_gittins.data.goal import Goal, Limit
+from botorch_gittins.data.history import DURATION
 from botorch_gittins.data.trial import Reading, Status, Trial
 from botorch_gittins.optimiser.optimiser import Optimiser
 from botorch_gittins.optimiser.rules import Rule
-from botorch_gittins.optuna.space import Distributions, read_space
+from botorch_gittins.optuna import hooks
+from botorch_gittins.optuna.space import StudySpace
 
 OBJECTIVE = "the objective"
-# A trial has lost its worker once it has run this many times longer than any that
-# ended, and for these seconds.
-_LOST, _GRACE = 20, 60
+# A trial has lost its worker once this many that began after it are complete, and it
+# has run for these seconds, and this many times longer than any that is complete.
+_OVERTAKEN, _GRACE, _LOST = 5, 900, 20
+_STATUSES = {
+    TrialState.COMPLETE: Status.COMPLETED,
+    TrialState.PRUNED: Status.STOPPED,
+    TrialState.FAIL: Status.FAILED,
+}
 
 
 def sign_of(study: Study) -> float:
@@ -40,7 +49,8 @@ def seed_of(trials: Sequence[FrozenTrial], rule: Rule) -> int:
     """The rule's seed, or else one that every worker of the study agrees on."""
     if rule.seed is not None:
         return int(rule.seed)
-    return zlib.crc32(f"{trials[0].datetime_start}".encode()) if trials else 0
+    first = min(trials, key=lambda trial: trial.number, default=None)
+    return zlib.crc32(f"{first and first.datetime_start}".encode())
 
 
 def times_of(trial: FrozenTrial) -> tuple[float, float]:
@@ -61,10 +71,10 @@ def _values(trials: Sequence[FrozenTrial], sign: float) -> list[float | None]:
         for t in whole
         if t.intermediate_values
     ]
-    # Optuna allows an infinitely good value, which counts as the best finite one.
-    top = max(
-        (sign * t.values[0] for t in whole if math.isfinite(t.values[0])), default=0.0
-    )
+    # Optuna allows an infinitely good value, which counts as the best feasible one.
+    finite = [t for t in whole if math.isfinite(t.values[0])]
+    feasible = [t for t in finite if all(x <= 0 for x in t.constraints.values())]
+    top = max((sign * t.values[0] for t in feasible or finite), default=0.0)
     pruned = [t for t in trials if t.state == TrialState.PRUNED]
     gains = gains_after(
         {t.last_step for t in pruned if t.last_step is not None}, curves
@@ -78,53 +88,99 @@ def _values(trials: Sequence[FrozenTrial], sign: float) -> list[float | None]:
     return [sign * top if x == sign * math.inf else x for x in values]
 
 
+def _statuses(
+    trials: Sequence[FrozenTrial], times: np.ndarray, now: float
+) -> list[Status]:
+    statuses = [_STATUSES.get(trial.state, Status.RUNNING) for trial in trials]
+    began, ended = times[np.equal(statuses, Status.COMPLETED)].T
+    patience = max(_GRACE, _LOST * np.nanmax(ended - began, initial=0))
+    for i, trial in enumerate(trials):
+        if statuses[i] == Status.RUNNING and now - times[i, 0] > patience:
+            if (began[ended > began] > times[i, 0]).sum() >= _OVERTAKEN:
+                statuses[i] = Status.STALE
+        elif statuses[i] == Status.FAILED and not trial.params:
+            statuses[i] = Status.STALE
+    return statuses
+
+
+def _constraints(trials: Sequence[FrozenTrial]) -> list[dict[str, Reading]]:
+    """As in Optuna, a complete trial meets a constraint that it did not set."""
+    stated = [trial.constraints for trial in trials]
+    met = dict.fromkeys(sorted({name for each in stated for name in each}), 0.0)
+    return [
+        {
+            f"constraint {name!r}": Reading(0.0 if x == -math.inf else x)
+            for name, x in (
+                met | each if t.state == TrialState.COMPLETE else each
+            ).items()
+        }
+        for t, each in zip(trials, stated, strict=True)
+    ]
+
+
+def _cost(trial: FrozenTrial, rule: Rule, seconds: float) -> dict[str, Reading]:
+    metric = (
+        DURATION
+        if getattr(rule, "seconds", None)
+        else getattr(rule, "cost_metric", None)
+    )
+    paid = trial.user_attrs.get(metric or "")
+    if metric and isinstance(paid, Real):
+        return {metric: Reading(float(paid))}
+    # A trial that `create_trial` made has no time of its own.
+    return {DURATION: Reading(seconds)} if metric == DURATION and seconds > 0 else {}
+
+
+def _max_step(rule: Rule, known: StudySpace, has_run: bool) -> dict[str, float] | None:
+    """The rule's steps by key, for the parameters that have been asked for."""
+    steps = rule.max_step or {}
+    if has_run and (unknown := sorted(steps.keys() - set(known.names))):
+        message = (
+            f"`max_step` names {unknown}, and trials have asked for {known.names}."
+        )
+        if all(p.count == math.inf for p in known.space.columns):
+            raise ValueError(f"{message} Correct the name.")
+        warnings.warn(f"{message} Unless it is conditional, correct it.", stacklevel=2)
+    return {
+        k: steps[c.name] for k, c in known.columns.items() if c.name in steps
+    } or None
+
+
 def read_study(
-    study: Study,
-    trials: Sequence[FrozenTrial],
-    distributions: Distributions,
-    rule: Rule,
+    study: Study, trials: Sequence[FrozenTrial], known: StudySpace, rule: Rule
 ) -> Optimiser:
     """The optimiser of some of the study's trials."""
-    sign, now, seed = (
-        sign_of(study),
-        time.time(),
-        seed_of(study.get_trials(False), rule),
-    )
+    sign, now = sign_of(study), time.time()
     trials = [t for t in trials if t.state.is_finished() or t.params]
-    space, points = read_space(distributions, trials)
-    times, cost = list(map(times_of, trials)), getattr(rule, "cost_metric", None)
-    longest = max(
-        (ended - began for began, ended in times if ended > began), default=math.inf
-    )
-    history, limits = [], set[str]()
-    for trial, point, value, (began, ended) in zip(
-        trials, points, _values(trials, sign), times, strict=True
-    ):
-        readings = {
-            f"constraint {k!r}": Reading(x) for k, x in trial.constraints.items()
-        }
-        limits.update(readings)
+    times = np.reshape([times_of(trial) for trial in trials], (-1, 2))
+    statuses, constraints = _statuses(trials, times, now), _constraints(trials)
+    history = []
+    for i, (trial, value) in enumerate(zip(trials, _values(trials, sign), strict=True)):
+        began, ended = times[i].tolist()
+        readings = constraints[i] | _cost(trial, rule, ended - began)
         if value is not None:
             readings[OBJECTIVE] = Reading(value)
-        if cost and isinstance(paid := trial.user_attrs.get(cost), Real):
-            readings[cost] = Reading(float(paid))
-        status = {
-            TrialState.COMPLETE: Status.COMPLETED,
-            # One that was pruned before it reported is a failure that was paid for.
-            TrialState.PRUNED: Status.COMPLETED if value is None else Status.STOPPED,
-            TrialState.FAIL: Status.FAILED if trial.params else Status.STALE,
-        }.get(trial.state, Status.RUNNING)
-        if status == Status.RUNNING and now - began > max(_GRACE, _LOST * longest):
-            status = Status.STALE
-        # A trial that took no time at all was added, not run.
-        suggested = began != ended
         history.append(
-            Trial(point, status, readings, 1, trial.number, suggested, (), began, ended)
+            Trial(
+                known.point(trial),
+                statuses[i],
+                readings,
+                number=trial.number,
+                suggested=hooks.is_marked(study, trial),
+                began=began,
+                ended=ended,
+            )
         )
-    enqueued = [i for i, t in enumerate(trials) if "fixed_params" in t.system_attrs]
+    limits = sorted({name for each in constraints for name in each})
+    enqueued = [
+        i for i, trial in enumerate(trials) if hooks.enqueued(trial) is not None
+    ]
     goal = Goal(
-        {OBJECTIVE: sign},
-        [Limit({name: 1.0}, 0.0) for name in sorted(limits)],
-        enqueued,
+        {OBJECTIVE: sign}, [Limit({name: 1.0}, 0.0) for name in limits], enqueued
     )
-    return Optimiser(space, history, goal, replace(rule, seed=seed), now=now)
+    rule = replace(
+        rule,
+        seed=seed_of(hooks.all_trials(study), rule),
+        max_step=_max_step(rule, known, Status.COMPLETED in statuses),
+    )
+    return Optimiser(known.space, history, goal, rule, now=now)

@@ -19,7 +19,7 @@ from botorch_gittins.optuna import (
     recommend,
     should_stop,
 )
-from botorch_gittins.optuna.space import distributions_of
+from botorch_gittins.optuna.space import StudySpace
 from botorch_gittins.optuna.study import read_study
 
 
@@ -34,9 +34,7 @@ def bowl(trial):
 
 
 def optimiser(study):
-    return read_study(
-        study, study.trials, distributions_of(study.trials), study.sampler.rule
-    )
+    return read_study(study, study.trials, StudySpace(study.trials), study.sampler.rule)
 
 
 @pytest.mark.parametrize("kind", [GittinsSampler, PandoraSampler])
@@ -257,7 +255,5 @@ def test_workers_share_a_study_that_outlives_one_of_them(kind, tmp_path):
     trials = study.trials
     (lost,) = (trial for trial in trials if trial.state == TrialState.RUNNING)
     lost.datetime_start -= timedelta(hours=1)
-    history = read_study(
-        study, trials, distributions_of(trials), study.sampler.rule
-    ).history
+    history = read_study(study, trials, StudySpace(trials), study.sampler.rule).history
     assert history.status[lost.number] == Status.STALE

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
+from botorch.exceptions import UnsupportedError
 from botorch.models import SingleTaskGP
 from botorch.models.transforms.outcome import OutcomeTransform
 from botorch.posteriors import GPyTorchPosterior
+from botorch.sampling.pathwise.features.generators import GenKernelFeatures
 from gpytorch.distributions import MultivariateNormal
 from gpytorch.kernels import Kernel, ScaleKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
@@ -50,6 +52,15 @@ class _Kernel(Kernel):
         return self.process.covariance(x1[..., None, :], x2[..., None, :])[..., 0, 0]
 
 
+@GenKernelFeatures.register(_Kernel)
+def _no_random_features(kernel: _Kernel, **_: Any) -> NoReturn:
+    raise UnsupportedError(
+        "A path drawn from `fit_gp`'s model would leave out its failures and outliers. "
+        "Draw from `model.posterior(X)`, as `MaxPosteriorSampling` does, or fit a "
+        "`SingleTaskGP`."
+    )
+
+
 class DefaultOutcome(OutcomeTransform):
     """The warp and the outliers.
 
@@ -60,6 +71,9 @@ class DefaultOutcome(OutcomeTransform):
     def __init__(self, outcome_model: OutcomeModel) -> None:
         super().__init__()
         self.outcome_model = outcome_model
+
+    def subset_output(self, idcs: list[int]) -> DefaultOutcome:
+        return self
 
     def forward(
         self, Y: Tensor, Yvar: Tensor | None = None, X: Tensor | None = None
@@ -83,7 +97,12 @@ class DefaultOutcome(OutcomeTransform):
     def untransform_posterior(
         self, posterior: Any, X: Tensor | None = None
     ) -> GPyTorchPosterior:
-        assert X is not None
+        if X is None:
+            raise UnsupportedError(
+                "The outliers of `fit_gp`'s model depend on the points, and this call "
+                "gives its outcome transform none. For `efficient_loo_cv`, pass "
+                "`untransform=False`, or call `fit_gp` on each fold."
+            )
         mean, covariance = posterior.mean, posterior.distribution.covariance_matrix
         variance = covariance.diagonal(0, -2, -1).unsqueeze(-1).clamp_min(0)
         Z = X.expand(*mean.shape[:-1], -1)
@@ -158,6 +177,8 @@ def fit_gp(
         input_transform=transform,
     )
     model.set_train_data(targets=z)
+    # `subset_output` asks which parameters have a batch of outputs, and none has.
+    model._subset_batch_dict = {}
     model.outcome_transform = DefaultOutcome(
         OutcomeModel(latent.scale, fit.outliers)
     ).to(X)

@@ -90,7 +90,9 @@ class Prior:
         Along a column whose points have a small extent, the slope may be far steeper
         than their readings' spread suggests.
         """
-        steepness = ((_SURVEYED / extents.clip(1e-9)) ** 2).clip(1, _STEEPEST)
+        # A straight line through the readings has a slope of about 3.5 / extent.
+        lack = _SURVEYED / extents.clip(1e-9)
+        steepness = (12 * (lack - 1)).clip(1, _STEEPEST)
         return replace(
             self,
             length=0.35,
