@@ -3,7 +3,7 @@ BIN := .venv/bin
 # One thread a process: the work is spread over processes instead.
 export OMP_NUM_THREADS := 1
 
-.PHONY: setup demo test test-latest test-oldest lint docs
+.PHONY: setup demo test test-latest test-oldest test-databases lint docs
 
 setup: .venv/.installed
 
@@ -36,6 +36,17 @@ test-oldest:
 	.venv-oldest/bin/pip install --quiet ".[test]" \
 		$$(sed -n '/^dependencies/,/^test/p' pyproject.toml | grep -o '[a-z_-]*>=[0-9.]*' | sed 's/>=/==/')
 	.venv-oldest/bin/pytest --numprocesses 2 --quiet
+
+# The servers come from conda-forge, unless SERVERS names a folder that has them.
+SERVERS ?= .venv-databases/bin
+
+.venv-databases/bin:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-databases \
+		--channel conda-forge postgresql mysql-server mysql-client
+
+test-databases: setup $(SERVERS)
+	$(BIN)/pip install --quiet psycopg2-binary pymysql
+	tests/databases.sh $(SERVERS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,8 +1,11 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+
+from benchmarks.properties.databases import empty_database
 
 torch.set_num_threads(1)
 
@@ -30,3 +33,18 @@ def device(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def storage(tmp_path):
+    """An empty database: SQLite, or the server that `make test-databases` started."""
+    return empty_database(
+        os.environ.get("TEST_DATABASE_URL", f"sqlite:///{tmp_path}/ax.db")
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "storage" in item.fixturenames:
+            item.add_marker(pytest.mark.database)

@@ -6,7 +6,6 @@ applied.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,14 +18,16 @@ from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax import hooks
 from botorch_gittins.ax.errors import ax_errors
-from botorch_gittins.ax.library import described_space, read_library, write_library
+from botorch_gittins.ax.library import (
+    check_fits,
+    described_space,
+    read_library,
+    write_library,
+)
 from botorch_gittins.ax.space import read_parameter, tidy_steps
 from botorch_gittins.data.choices import read_candidates, read_options
 from botorch_gittins.data.library import Library
 from botorch_gittins.utils.arguments import check_range
-
-# The characters that Ax's tables hold of a parameter's options, but for SQLite's.
-_OPTIONS_COLUMN = 4096
 
 
 def _parameter(client: Client, name: str, kind: type) -> Any:
@@ -90,12 +91,7 @@ def set_choices(
             )
         library = library.with_descriptors(parameter, descriptors)
     ordered = library.is_ordered(parameter, choice)
-    size = len(json.dumps(options))
-    if hooks.database(client) not in (None, "sqlite") and size > _OPTIONS_COLUMN:
-        raise UserInputError(
-            f"`values` would take {size:,} characters, and Ax's tables hold "
-            f"{_OPTIONS_COLUMN:,}. Give fewer or shorter options, or use SQLite."
-        )
+    check_fits(client, "parameter_v2", "choice_values", options, "`values`")
     edited = _with_options(old, options, ordered)
     _apply(client, library.with_options(parameter, choice, options), edited)
 

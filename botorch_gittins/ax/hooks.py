@@ -6,6 +6,7 @@ Check this file, and nothing else, before widening the range of Ax.
 from __future__ import annotations
 
 import copy
+import math
 import traceback
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -215,14 +216,22 @@ def asker() -> Client | Orchestrator | None:
     return call.get("self")
 
 
-def database(client: Client) -> str | None:
-    """The kind of the client's database, such as "sqlite", if it has one."""
+def column_size(client: Client, table: str, column: str) -> float:
+    """How many characters a column of the client's database holds, if it has one."""
     if not client.db_settings_set:
-        return None
-    # This needs SQLAlchemy, which is optional.
+        return math.inf
+    # SQLAlchemy is optional, and only a client with a database is sure to have it.
     from ax.storage.sqa_store.db import get_engine
+    from sqlalchemy import inspect
 
-    return get_engine().dialect.name
+    if (dialect := get_engine().dialect.name) == "sqlite":
+        return math.inf
+    columns = inspect(get_engine()).get_columns(table)
+    (kind,) = (c["type"] for c in columns if c["name"] == column)
+    sizes = (
+        {"TEXT": 2**16 - 1, "MEDIUMTEXT": 2**24 - 1} if dialect != "postgresql" else {}
+    )
+    return getattr(kind, "length", None) or sizes.get(type(kind).__name__, math.inf)
 
 
 def save(owner: Any, *trials: BaseTrial) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from ax.api.client import Client
 from ax.core.experiment import Experiment
@@ -15,8 +16,6 @@ from botorch_gittins.data.library import Library
 from botorch_gittins.data.trial import Trial
 from botorch_gittins.space.space import Space
 from botorch_gittins.utils.errors import InputError
-
-_MYSQL_TEXT = 2**16 - 1
 
 
 def read_library(experiment: Experiment) -> Library:
@@ -33,17 +32,24 @@ def read_library(experiment: Experiment) -> Library:
     return Library.from_saved(saved)
 
 
+def check_fits(client: Client, table: str, column: str, value: Any, what: str) -> None:
+    """Refuse what the client's database would reject, or would cut short."""
+    # Ax adds a little of its own to the properties.
+    size = len(json.dumps(value)) + 200 * (column == "properties")
+    if size > (most := hooks.column_size(client, table, column)):
+        raise InputError(
+            f"{what} would take {size:,} characters, and Ax's column "
+            f"`{table}.{column}` holds {most:,}. Give fewer, or widen the column."
+        )
+
+
 def write_library(client: Client, library: Library) -> None:
     """Replace the library in memory, unless the client's database could not hold it."""
     experiment, _ = hooks.client_parts(client)
     properties, saved = hooks.properties(experiment), library.saved()
-    size = len(json.dumps(properties | {MARK: saved}))
-    if hooks.database(client) in ("mysql", "mariadb") and size > _MYSQL_TEXT - 500:
-        raise InputError(
-            f"The candidates, descriptors and related campaigns would take {size:,} "
-            f"bytes, and Ax's MySQL tables hold {_MYSQL_TEXT:,}. Give fewer rows or "
-            "digits, or use PostgreSQL, SQLite or JSON files."
-        )
+    for table in ("experiment_v2", "metric_v2"):
+        what = "The candidates, descriptors and related campaigns"
+        check_fits(client, table, "properties", properties | {MARK: saved}, what)
     properties[MARK] = saved
     read_library(experiment)
 

@@ -29,6 +29,8 @@ _BACKFILL = "botorch_gittins_backfill"
 
 def write_experiment(experiment: Experiment) -> dict[str, Any]:
     saved = experiment_to_dict(experiment)
+    # PostgreSQL returns trials in any order, and Ax's reader needs them in theirs.
+    saved["trials"] = dict(sorted(experiment.trials.items()))
     if (config := experiment.optimization_config) is not None:
         written = saved["optimization_config"]["outcome_constraints"]
         for i, constraint in enumerate(config.outcome_constraints):

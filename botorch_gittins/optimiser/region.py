@@ -231,12 +231,12 @@ class Region:
     def way_back(self) -> np.ndarray | None:
         """The last good setting that is still predicted to be safe, if there is one.
 
-        One with the full margin of safety comes first, if it is within a step.
+        One that has the full margin of safety comes first.
         """
         X = self._whole.with_fixed(self._history.X[self._standing])
-        if not (self.is_cautious and len(X := X[self._whole.contains(X)])):
+        if not (self.is_cautious and len(X := X[self.space.contains(X)])):
             return None
         risks = self._risks(X)
-        is_sure = (risks <= -self._risk.sigmas) & self.space.contains(X)
+        is_sure = risks <= -self._risk.sigmas
         X = X[is_sure] if is_sure.any() else X[risks <= 0]
         return X[-1] if len(X) else None

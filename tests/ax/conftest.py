@@ -1,12 +1,10 @@
 import json
 import logging
-import os
 
 import numpy as np
 import pytest
 from ax.api.client import Client
-from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig, StorageConfig
-from ax.storage.sqa_store import db
+from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from ax.utils.common.logger import set_ax_logger_levels
 
 set_ax_logger_levels(logging.WARNING)
@@ -84,13 +82,3 @@ class Lab:
 @pytest.fixture
 def lab():
     return Lab
-
-
-@pytest.fixture
-def storage(tmp_path):
-    """An empty database: SQLite, or the server that `make test-databases` started."""
-    url = os.environ.get("TEST_DATABASE_URL", f"sqlite:///{tmp_path}/ax.db")
-    db.init_engine_and_session_factory(url=url, force_init=True)
-    db.Base.metadata.drop_all(db.get_engine())
-    db.create_all_tables(db.get_engine())
-    return StorageConfig(url=url)

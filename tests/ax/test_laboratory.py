@@ -6,9 +6,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from ax.api.configs import ChoiceParameterConfig, StorageConfig
+from ax.api.configs import ChoiceParameterConfig
 from ax.exceptions.core import UnsupportedError, UserInputError
-from ax.storage.sqa_store import db
 
 from botorch_gittins.ax import (
     attach_table,
@@ -218,12 +217,8 @@ def test_an_earlier_campaign_helps_and_a_reversed_one_does_little_harm(
 
 
 @pytest.mark.parametrize("kind", ["json", "sql"])
-def test_everything_saves_and_reloads(lab, rng, tmp_path, kind):
-    url = f"sqlite:///{tmp_path}/ax.db"
-    if kind == "sql":
-        db.init_engine_and_session_factory(url=url, force_init=True)
-        db.create_all_tables(db.get_engine())
-    storage = StorageConfig(url=url) if kind == "sql" else None
+def test_everything_saves_and_reloads(lab, rng, tmp_path, storage, kind):
+    storage = storage if kind == "sql" else None
     table, truth = reagents(rng)
     space = {"x": list(table.index), "heat": (20.0, 120.0)}
     client = lab(

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, StorageConfig
@@ -13,6 +14,7 @@ from ax.exceptions.core import UnsupportedError, UserInputError
 from ax.storage.sqa_store import db
 
 from botorch_gittins.ax import (
+    attach_table,
     bandit_strategy,
     complete_split,
     get_plate,
@@ -21,9 +23,11 @@ from botorch_gittins.ax import (
     pandora_strategy,
     recommend,
     report,
+    set_candidates,
     set_choices,
     should_stop,
 )
+from botorch_gittins.ax.library import read_library
 
 DATA = Path(__file__).parents[1] / "data"
 WET = ChoiceParameterConfig("x", ["wet", "dry", "cold"], "str", False, {"wet": ["z"]})
@@ -134,3 +138,48 @@ def test_a_deadline_is_the_same_in_another_time_zone(lab, monkeypatch, tmp_path,
 def test_an_objective_that_is_not_linear_is_refused(lab, strategy, objective):
     with pytest.raises(UnsupportedError, match="not a weighted sum"):
         lab(strategy(budget=9), {"x": (0, 9)}, objective).ask()
+
+
+def fits_or_changes_nothing(run, edit):
+    """Whether `edit` was accepted. Either way, all that is in memory is saved."""
+    try:
+        edit()
+    except UserInputError as error:
+        assert "Ax's" in str(error)  # noqa: PT017
+        assert db.get_engine().dialect.name != "sqlite"
+        return False
+    finally:
+        for client in run.reloads():
+            assert options(client) == options(run.client)
+            assert read_library(client._experiment) == read_library(run.experiment)
+    return True
+
+
+@pytest.mark.parametrize("rows", [700, 20_000])
+def test_a_large_library_fits_or_is_refused_whole(lab, storage, rng, rows):
+    space = {"x": list("abc"), **dict.fromkeys("uvw", (0.0, 1.0))}
+    run = lab(gittins_strategy(budget=9), space, storage=storage)
+    table = pd.DataFrame(rng.random((rows, 4)), columns=list("uvwy")).assign(x="a")
+    fitted = [
+        fits_or_changes_nothing(run, lambda: set_candidates(run.client, table)),
+        fits_or_changes_nothing(
+            run, lambda: attach_table(run.client, table[: rows - 200], related="old")
+        ),
+    ]
+    assert all(fitted) or rows > 700
+    names = ["a", *(f"reagent {i}" for i in range(900))]
+    fits_or_changes_nothing(run, lambda: set_choices(run.client, "x", names))
+
+
+def test_a_split_of_many_arms_fits(lab, storage):
+    strategy = bandit_strategy(budget=10**6, outcome="binary", seed=0)
+    run = lab(strategy, {"x": (1, 750)}, storage=storage)
+    index, split = get_split(run.client, 75_000)
+    complete_split(run.client, index, split.assign(y=split.x % 7))
+    assert len(split) == 750
+    pd.testing.assert_frame_equal(
+        report(run.reloads()[-1]), report(run.client), atol=1e-6
+    )
+    (saved,) = run.experiment.trials[index].generator_runs
+    for column in (saved.gen_metadata, saved.candidate_metadata_by_arm_signature):
+        assert len(json.dumps(column)) < 2**16

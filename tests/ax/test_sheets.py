@@ -47,7 +47,7 @@ def state(client):
     table = client.summarize().drop(
         columns=["arm_name", "generation_node"], errors="ignore"
     )
-    return table.round(8).sort_index(axis=1)
+    return table.sort_values("trial_index").round(8).sort_index(axis=1)
 
 
 def statuses(run):

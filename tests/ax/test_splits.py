@@ -3,16 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ax.api.configs import DerivedParameterConfig, StorageConfig
+from ax.api.configs import DerivedParameterConfig
 from ax.core.analysis_card import ErrorAnalysisCard
 from ax.core.data import Data
 from ax.core.parameter import ChoiceParameter, ParameterType
 from ax.exceptions.core import UserInputError
-from ax.storage.sqa_store.db import (
-    create_all_tables,
-    get_engine,
-    init_engine_and_session_factory,
-)
 
 from botorch_gittins.ax import (
     ABTestReport,
@@ -55,17 +50,13 @@ def test_a_test_ends_in_a_decision_that_a_reload_repeats(site, rng, tmp_path):
     )
 
 
-def test_a_database_keeps_splits_results_and_new_arms(lab, rng, tmp_path):
-    init_engine_and_session_factory(
-        url=(url := f"sqlite:///{tmp_path}/ax.db"), force_init=True
-    )
-    create_all_tables(get_engine())
+def test_a_database_keeps_splits_results_and_new_arms(lab, rng, storage):
     strategy = bandit_strategy(budget=60_000, outcome="binary", control_floor=0.3)
-    site = lab(strategy, ARMS, storage=StorageConfig(url=url)).client
+    site = lab(strategy, ARMS, storage=storage).client
     day(site, rng)
     set_choices(site, "x", ["old", "new", "newer"])
     day(site, rng)
-    loaded = site.load_from_database("lab", StorageConfig(url=url))
+    loaded = site.load_from_database("lab", storage)
     pd.testing.assert_frame_equal(report(loaded), report(site), atol=1e-6)
     assert day(loaded, rng)["old"] >= 0.299
 

@@ -61,9 +61,11 @@ def database(path):
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
-@pytest.mark.parametrize("medium", ["json", "sqlite"])
-def test_a_run_saved_mid_batch_continues_identically(lab, tmp_path, name, medium):
-    storage = database(tmp_path / "ax.db") if medium == "sqlite" else None
+@pytest.mark.parametrize("medium", ["json", "sql"])
+def test_a_run_saved_mid_batch_continues_identically(
+    lab, tmp_path, storage, name, medium
+):
+    storage = storage if medium == "sql" else None
     run = lab(STRATEGIES[name](), SPACE, storage=storage)
     for done in (1, 5):
         run.run(result, done)
@@ -88,8 +90,7 @@ def test_a_run_saved_mid_batch_continues_identically(lab, tmp_path, name, medium
         assert new == pytest.approx(old, rel=1e-5)
 
 
-def test_an_extended_budget_is_the_one_stored(lab, tmp_path):
-    storage = database(tmp_path / "ax.db")
+def test_an_extended_budget_is_the_one_stored(lab, storage):
     run = lab(gittins_strategy(budget=4), SPACE, storage=storage)
     run.run(result, 4)
     run.client.set_generation_strategy(gittins_strategy(budget=10))
@@ -112,8 +113,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
-def test_a_killed_process_loses_nothing(lab, tmp_path):
-    storage = database(tmp_path / "ax.db")
+def test_a_killed_process_loses_nothing(lab, storage):
     run = lab(gittins_strategy(budget=20, seed=4), SPACE, storage=storage)
     ended = subprocess.run(
         [sys.executable, "-c", KILLED, storage.url], cwd=TESTS.parent
@@ -171,8 +171,7 @@ def test_databases_saved_by_the_first_release_open(lab, tmp_path, name):
     assert recommend(again) == recommend(run.client)
 
 
-def test_an_orchestrator_resumes_with_every_pull_and_the_seed(lab, tmp_path):
-    storage = database(tmp_path / "ax.db")
+def test_an_orchestrator_resumes_with_every_pull_and_the_seed(lab, storage):
     strategy = bandit_strategy(budget=5000, outcome="binary")
     run = lab(strategy, {"x": ["a", "b"]}, storage=storage)
     for _ in range(4):

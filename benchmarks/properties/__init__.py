@@ -1,0 +1,1 @@
+"""What must hold whatever users do: quick in the tests, and long in the soak."""
