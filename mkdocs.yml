@@ -23,7 +23,7 @@ nav:
   - tutorial.md
   - choosing.md
   - More tutorials: [live.md, laboratory.md, ab-tests.md]
-  - How to: [ax.md, optuna.md, botorch.md, costs.md, bandits.md]
+  - How to: [ax.md, safety.md, optuna.md, botorch.md, costs.md, bandits.md]
   - troubleshooting.md
   - extending.md
   - Reference: [api.md, model.md, mathematics.md, contributing.md]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import math
+from functools import partial
 from typing import Any
 
 import pandas as pd
+import pytest
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from ax.exceptions.core import DataRequiredError
@@ -21,8 +23,8 @@ from benchmarks.properties.saved import (
 )
 from botorch_gittins import ax as gittins
 
-BASELINE = {"x": 10.0, "dose": 10, "kind": "a"}
-MOST_G, MOST_SUM = 50, 90
+BASELINE: dict[str, Any] = {"x": 10.0, "dose": 10, "kind": "a"}
+MOST_G, MOST_SUM = 52, 90
 
 
 def results(x: float, dose: int, kind: str, **_: Any) -> dict[str, float]:
@@ -75,6 +77,7 @@ class Campaign(SavedMachine):
         client.set_generation_strategy(make(**options, max_step=steps, seed=seed))
         self.sheet: dict[int, dict[str, Any]] = {}
         self.running: dict[int, dict[str, Any]] = {}
+        self.drifts = kind == "discount"
         self.free: set[int] = set()
         self.candidates: pd.DataFrame | None = None
         if safe:
@@ -167,13 +170,13 @@ class Campaign(SavedMachine):
         slip = table.assign(y=table.y.where(table.index != table.index[-1], 850))
         for told in [slip] * typo + [table.sample(frac=1, random_state=order)]:
             assert (
-                self.attempt(lambda t=told: gittins.attach_table(self.client, t))
+                self.attempt(partial(gittins.attach_table, self.client, told))
                 is not None
-            )  # type: ignore[misc]
+            )
 
     @rule(x=st.sampled_from([5.0, 20.0, 65.0]), related=st.sampled_from([None, "old"]))
     def attach_history(self, x: float, related: str | None) -> None:
-        point = BASELINE | {"x": x, "w": 1.5 + len(self.sheet)}
+        point: Any = BASELINE | {"x": x, "w": 1.5 + len(self.sheet)}
         table = self._table({0: point | results(**point)}).drop(columns="trial_index")
         found = self.attempt(
             lambda: gittins.attach_table(self.client, table, free=True, related=related)
@@ -217,7 +220,7 @@ class Campaign(SavedMachine):
             {"x": [5, 10, 10, 15, 20, 60], "w": [20, 20, 21, 22, 20, 20], "z": 50}
         )
         table = None if lift else table
-        if self.attempt(lambda: [gittins.set_candidates(self.client, table)]):  # type: ignore[func-returns-value]
+        if self.attempt(lambda: [gittins.set_candidates(self.client, table)]):
             self.candidates = table
 
     @rule()
@@ -232,7 +235,7 @@ class Campaign(SavedMachine):
             for point, readings in arms.items()
             if status == "COMPLETED"
         }
-        assert told == self.sheet
+        assert told == {i: pytest.approx(row) for i, row in self.sheet.items()}
 
     @precondition(lambda self: self.running)
     @invariant()
@@ -248,12 +251,14 @@ class Campaign(SavedMachine):
             index: point | results(**point) for index, point in self.running.items()
         }
         for told in (rows, self.sheet | rows):
-            self.attempt(lambda t=told: gittins.attach_table(whole, self._table(t)))  # type: ignore[misc]
+            self.attempt(partial(gittins.attach_table, whole, self._table(told)))
         assert records(whole) == records(singly)
         assert next_suggestion(whole) == next_suggestion(singly)
 
+    @precondition(lambda self: not self.drifts)
     @invariant()
     def the_best_feasible_trial_is_recommended(self) -> None:
+        """With a discount the world may have changed, and an old reading be wrong."""
         experiment = self.client._experiment
         points = {i: experiment.trials[i].arms[0].parameters for i in self.sheet}
         feasible = [

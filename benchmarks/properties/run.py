@@ -31,6 +31,4 @@ def run_machine(
         suppress_health_check=list(hypothesis.HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(
-        hypothesis.seed(seed)(lambda: machine()), settings=settings
-    )
+    run_state_machine_as_test(hypothesis.seed(seed)(machine), settings=settings)

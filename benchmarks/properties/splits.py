@@ -59,7 +59,7 @@ class Splits(SavedMachine):
         table = self.splits[index].assign(**{"orders": 1} | change)
         assert not self.attempt(
             lambda: [gittins.complete_split(self.client, index, table)]
-        )  # type: ignore[func-returns-value]
+        )
 
     @rule(options=st.lists(st.sampled_from("abcd"), max_size=4))
     def set_pages(self, options: list[str]) -> None:

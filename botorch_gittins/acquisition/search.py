@@ -55,6 +55,9 @@ def optimize_index(
 
     Returns:
         The `q x d` points, and their `q` indices.
+
+    Example:
+        >>> batch, indices = optimize_index(acquisition, bounds, q=4)
     """
     if not isinstance(acq_function, IndexAcquisition):
         raise TypeError(

@@ -71,6 +71,12 @@ def should_stop(
             early fit cannot end the run. By default it is 5 once the results span five
             prices, else `d + 5`, and five times that while they are all equal; or all
             of `choices`.
+
+    Returns:
+        A decision that is true when it is time to stop, with its `reason`.
+
+    Example:
+        >>> should_stop(PandoraAcquisition(model, cost=0.01), bounds=bounds)
     """
     if not isinstance(acq_function, PandoraAcquisition):
         raise TypeError(

@@ -169,11 +169,10 @@ class PandoraAdapter(IndexAdapter):
 
     def batch(self, n: int, request: Request) -> Batch:
         """`run_trials` has no other way to learn that the budget is spent."""
-        is_orchestrated = (
+        by_orchestrator = (
             isinstance(hooks.asker(), Orchestrator) and not request.planned
         )
-        if is_orchestrated and (
-            reason := self._asked(request).why_stop(request.context)
-        ):
+        reason = by_orchestrator and self._asked(request).why_stop(request.context)
+        if reason:
             raise OptimizationShouldStop(reason)
         return super().batch(n, request)

@@ -1,4 +1,4 @@
-"""What the adapters of all three strategies share: a call to `gen`, and its errors."""
+"""What the adapters of all three strategies share: a call to `gen`."""
 
 from __future__ import annotations
 

@@ -42,6 +42,12 @@ def recommend(
     Args:
         client: A client with at least one result.
         fixed_parameters: A context. The arms are then compared with these values set.
+
+    Returns:
+        The parameters of that arm.
+
+    Example:
+        >>> best = recommend(client)
     """
     experiment, _ = client_parts(client)
     adapter: Any = own_adapter(client) or IndexGenerators.GITTINS(
@@ -63,6 +69,13 @@ def should_stop(
     Args:
         client: A client that runs one of those strategies.
         fixed_parameters: The context of the next trial; by default that of the last.
+
+    Returns:
+        A decision that is true when it is time to stop, with its `reason`.
+
+    Example:
+        >>> while not should_stop(client):
+        ...     run(client.get_next_trials(1))
     """
     adapter = own_adapter(client)
     if isinstance(adapter, BanditAdapter):

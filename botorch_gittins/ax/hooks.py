@@ -178,7 +178,7 @@ def keep_weights(experiment: Experiment) -> bool:
     return bool(weighted)
 
 
-def replace_arm(trial: Trial, arm: Arm) -> None:
+def replace_arm(trial: Trial, arm: Arm, strategy: GenerationStrategy | None) -> None:
     """Say that a trial really ran `arm`. Its data, and our notes, go with it."""
     experiment, run = trial.experiment, cast(GeneratorRun, trial.generator_run)
     (old,) = run.arms
@@ -187,6 +187,10 @@ def replace_arm(trial: Trial, arm: Arm) -> None:
     run._model_predictions = None
     if notes := run._candidate_metadata_by_arm_signature:
         run._candidate_metadata_by_arm_signature = {arm.signature: notes[old.signature]}
+    if strategy is not None and run.db_id is not None:
+        # The strategy has a copy of the run, which would write the old arm back.
+        runs = strategy._generator_runs
+        runs[:] = [run if other.db_id == run.db_id else other for other in runs]
     if trial.index in experiment.data.trial_indices:
         rows = [
             copy.copy(r) if r.trial_index == trial.index else r

@@ -29,13 +29,17 @@ def get_plate(
 
     Args:
         client: A client that runs `gittins_strategy` or `pandora_strategy`.
-        size: The number of trials. There are fewer only if the space runs out.
+        size: The number of trials. There are fewer if no more are allowed, given
+            `replicates` and what is safe.
         replicates: The most times that one condition may be on the plate.
         shared: Parameters that must have one value for the whole plate.
         fixed_parameters: A context.
 
     Returns:
         A row of parameters for each trial, indexed by `trial_index`.
+
+    Example:
+        >>> plate = get_plate(client, 8, replicates=2, shared=["heat"])
     """
     if not isinstance(adapter := own_adapter(client), IndexAdapter):
         raise UserInputError(

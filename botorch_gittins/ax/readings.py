@@ -13,24 +13,17 @@ from ax.core.map_metric import MapMetric
 
 from botorch_gittins.ax.hooks import MARK
 from botorch_gittins.data.cells import plain
-from botorch_gittins.data.curves import gains_after
+from botorch_gittins.data.curves import Curve, final_readings
 from botorch_gittins.data.trial import Reading, Trial
 
 # A trial's index and an arm's name.
 Key = tuple[int, str]
-# Readings by step. One with no step is final, and stands at infinity.
-Curve = dict[float, Reading]
 
 
 def read_data(
     data: Data, completed: Set[int], running: Set[int], verbatim: str | None = None
 ) -> dict[Key, dict[str, Reading]]:
-    """The latest readings, as estimates of the final ones.
-
-    An unfinished trial's reading at some step is moved by what completed trials gained
-    from that step on. Where none shows that, a running trial's reading is left out.
-    Readings of the metric `verbatim` are always taken as they are.
-    """
+    """The latest readings, as estimates of the final ones, except of `verbatim`."""
     table = data.full_df
     columns = [
         table[name].to_numpy(float, na_value=blank).tolist()
@@ -51,22 +44,13 @@ def read_data(
         curves[metric][trial, arm][step] = Reading(mean, sem * sem, n)
     readings: dict[Key, dict[str, Reading]] = defaultdict(dict)
     for metric, by_arm in curves.items():
-        whole = [
-            {step: reading.mean for step, reading in c.items()}
-            for (trial, _), c in by_arm.items()
-            if trial in completed and len(c) > 1
-        ]
-        gains = gains_after(
-            (max(c) for key, c in by_arm.items() if key[0] not in completed), whole
+        whole = (
+            by_arm.keys()
+            if metric == verbatim
+            else {k for k in by_arm if k[0] in completed}
         )
-        for key, curve in by_arm.items():
-            step = max(curve)
-            reading = curve[step]
-            if step < math.inf and key[0] not in completed and metric != verbatim:
-                gain = gains.get(step)
-                if gain is None and key[0] in running:
-                    continue
-                reading = reading._replace(mean=reading.mean + (gain or 0))
+        going = {key for key in by_arm if key[0] in running}
+        for key, reading in final_readings(by_arm, whole, going).items():
             readings[key][metric] = reading
     return readings
 

@@ -49,6 +49,9 @@ def get_split(
     Returns:
         The trial's index, and a row for each arm served: its parameters, its `pulls`,
         and the `probability` with which to assign it.
+
+    Example:
+        >>> index, split = get_split(client, 5000)
     """
     adapter = _adapter(client)
     run = adapter.generate(n, Request(fixed_parameters, among=among))
@@ -81,6 +84,9 @@ def complete_split(
             the standard deviation of one pull; revenue needs it. Other columns are
             ignored.
         final: False while results are still arriving; the trial then keeps running.
+
+    Example:
+        >>> complete_split(client, index, split.assign(orders=[41, 57]))
     """
     adapter = _adapter(client)
     experiment, trial = adapter.experiment, adapter.experiment.trials.get(trial_index)
@@ -109,6 +115,16 @@ def report(
     The control is the baseline if one is attached, and else the first arm. Estimates
     and lifts are in the metric's units; losses and gains count in the objective's
     direction.
+
+    Args:
+        client: A client that runs a `bandit_strategy`.
+        fixed_parameters: The segment to report on, if the splits have had any.
+
+    Returns:
+        A row for each arm.
+
+    Example:
+        >>> report(client)[["estimate", "lift", "chance_best"]]
     """
     with ax_errors():
         return _adapter(client).test(Request(fixed_parameters)).report()

@@ -72,6 +72,12 @@ def gittins_strategy(
         seed: Makes the run repeatable. By default it is drawn from torch's generator at
             the first suggestion, and saved with the experiment.
         surrogate_spec: A model to use in place of `fit_gp`'s.
+
+    Returns:
+        A strategy for `Client.set_generation_strategy`.
+
+    Example:
+        >>> client.set_generation_strategy(gittins_strategy(budget=30))
     """
     options = GittinsRule(
         budget=budget,
@@ -113,6 +119,12 @@ def pandora_strategy(
         price: What a trial costs in the objective's units or, with `cost_metric`, what
             one unit of that metric does.
         seconds: A deadline on the wall clock, counted from the first suggestion.
+
+    Returns:
+        A strategy for `Client.set_generation_strategy`.
+
+    Example:
+        >>> client.set_generation_strategy(pandora_strategy(seconds=3600))
     """
     options = PandoraRule(
         budget=budget,
@@ -158,6 +170,12 @@ def bandit_strategy(
         floor: The least share of every arm that is served.
         control_floor: The least share of the baseline, or else of the first arm.
         seed: As for `gittins_strategy`.
+
+    Returns:
+        A strategy for `Client.set_generation_strategy`.
+
+    Example:
+        >>> strategy = bandit_strategy(budget=100_000, outcome="binary")
     """
     options = BanditOptions(
         budget=budget,

@@ -78,7 +78,7 @@ def attach_table(
 
 
 def _apply(client: Client, edits: list[Change], free: bool) -> None:
-    experiment, _ = hooks.client_parts(client)
+    experiment, strategy = hooks.client_parts(client)
     baseline, trials = experiment.status_quo, []
     for edit in edits:
         trial: Any = experiment.trials.get(edit.number)
@@ -90,7 +90,7 @@ def _apply(client: Client, edits: list[Change], free: bool) -> None:
             trial.mark_running(no_runner_required=True)
             trial.update_run_metadata({MARK: {"free": True}} if free else {})
         elif arm:
-            hooks.replace_arm(trial, arm)
+            hooks.replace_arm(trial, arm, strategy)
         if edit.others:
             notes = trial.run_metadata.get(MARK, {})
             trial.update_run_metadata({MARK: notes | {"columns": edit.others}})

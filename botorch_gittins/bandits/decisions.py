@@ -97,6 +97,9 @@ def report(
         `chance_best`; the `expected_loss` a pull of serving only it; and its `gain`,
         which sums to the reward gained over an even split. With guardrails, also its
         `chance_safe`.
+
+    Example:
+        >>> report(belief, control="old")
     """
     draws = _draws(belief, 0)
     base = [0] if control is None else belief.positions("control", control)
@@ -136,6 +139,16 @@ def should_stop(belief: Belief, guardrails: Sequence[Guardrail] = ()) -> StopDec
 
     It has when one arm is best with a chance of 95%. For rewards that cannot be
     negative, it also has when a safe arm's expected loss is under 0.1% of its mean.
+
+    Args:
+        belief: The test's belief.
+        guardrails: Limits that an arm must keep within to win.
+
+    Returns:
+        A decision that is true when it is time to stop, with its `reason`.
+
+    Example:
+        >>> print(should_stop(belief).reason)
     """
     table = report(belief, guardrails=guardrails)[belief.servable().numpy()]
     arm = table.chance_best.idxmax()

@@ -104,6 +104,12 @@ def simulate(
         update_every: Rewards are reported in batches of this many rounds.
         delay: How many further rounds pass before a batch is reported.
         seed: Seeds the problems, the noise and the policy.
+
+    Returns:
+        The reward and regret of every run.
+
+    Example:
+        >>> simulate(Gittins(horizon=100), BetaBelief(5), 100)
     """
     belief.check_unbatched()
     pulls, runs = to_count("pulls", pulls), to_count("runs", runs)
@@ -173,6 +179,15 @@ def largest_reward_share(results: Mapping[str, Simulation]) -> dict[str, Estimat
 
     A tie is split equally. Simulations with one seed share their noise and often tie;
     for independent noise, give them different seeds and the same `truth=result.means`.
+
+    Args:
+        results: Simulations of the same problems, by policy.
+
+    Returns:
+        Each share, with its standard error.
+
+    Example:
+        >>> largest_reward_share({"Gittins": ours, "Thompson": theirs})
     """
     runs = list(results.values())
     if not runs or not all(torch.equal(run.means, runs[0].means) for run in runs):

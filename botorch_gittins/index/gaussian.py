@@ -92,6 +92,9 @@ def solve_gaussian(
 
     Returns:
         `bonus(n)`, broadcast over `n`, `discount` and `horizon`.
+
+    Example:
+        >>> solve_gaussian(1.0, discount=0.99)
     """
     (asked, gamma, pulls), dtype = _states(n, discount, horizon)
     model = _interpolant(interpolant, knots, asked.device)

@@ -94,6 +94,9 @@ def pandora_index(mean: Numbers, variance: Numbers, cost: Numbers) -> Tensor:
 
     Returns:
         The index, broadcast over the arguments and differentiable in all three.
+
+    Example:
+        >>> pandora_index(0.0, 1.0, 0.01)
     """
     (m, v, c), dtype = as_tensors(mean=mean, variance=variance, cost=cost)
     check_range("mean", m)

@@ -179,6 +179,9 @@ def whittle_index(
 
     Returns:
         The index, broadcast over the arguments. It carries no gradient.
+
+    Example:
+        >>> whittle_index(0.0, 1.0, 1.0, 0.01, discount=0.99)
     """
     tensors, dtype = as_tensors(
         mean=mean,

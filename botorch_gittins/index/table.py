@@ -332,6 +332,9 @@ def gaussian_index(
 
     Returns:
         The index, broadcast over the arguments and differentiable in them.
+
+    Example:
+        >>> gaussian_index(0.0, 1.0, 1.0, horizon=100)
     """
     return (table or shipped_table()).lookup(
         mean, variance, noise_variance, discount=discount, horizon=horizon

@@ -37,13 +37,15 @@ def around_safe(space: Space, safe: np.ndarray, given: np.ndarray, share: float)
     return box
 
 
-def beyond(space: Space, X: np.ndarray, margins: Mapping[str, float]) -> Box:
-    """The box of the points `X`, with those margins."""
+def part_of_a_step(
+    space: Space, X: np.ndarray, max_step: Mapping[str, float], share: float
+) -> Box:
+    """That share of a step beyond the points `X`, once they leave room for a batch."""
     columns = dict(zip(space.parameters, space.snap(X).T, strict=True))
     return {
-        name: (columns[name].min() - margin, columns[name].max() + margin)
-        for name, margin in margins.items()
-        if name not in space.fixed
+        name: (columns[name].min() - share * step, columns[name].max() + share * step)
+        for name, step in max_step.items()
+        if name not in space.fixed and np.ptp(columns[name]) >= step
     }
 
 

@@ -137,10 +137,12 @@ class Region:
         if self._limits.safe_start:
             is_unread = not self._limits.met[self._standing[-1:]].all()
             starts = np.vstack([given, anchor[:is_unread]])
-            found.append(boxes.around_safe(space, good, starts, share))
-        if share < 1:
-            steps = {name: share * step for name, step in self._max_step.items()}
-            found.append(boxes.beyond(space, np.vstack([good, anchor]), steps))
+            # While the models are blind, only a coarse grid's next level is added.
+            limited = min(share, 0.01) if history.result_count < _SCALED else share
+            found.append(boxes.around_safe(space, good, starts, limited))
+        if share < 1 and not space.candidates:
+            X = np.vstack([good, anchor])
+            found.append(boxes.part_of_a_step(space, X, self._max_step, share))
         return found
 
     @cached_property
@@ -162,9 +164,10 @@ class Region:
         return space
 
     def _check_start_is_in_reach(self) -> None:
-        history = self._history
-        began_safe = self._limits.given_safe.any() and history.suggested.any()
-        if began_safe and not history.in_reach.any():
+        """A suggestion that is far outside the space shows that the space has moved."""
+        history, limits = self._history, self._limits
+        has_moved = (history.suggested & ~history.in_reach).any()
+        if has_moved and limits.given_safe.any() and not limits.safe_start:
             raise InputError(
                 "The search space has moved far from every trial that is known to be "
                 "safe. Move it less far at a time, or attach a safe trial inside it."

@@ -146,6 +146,9 @@ class GittinsSampler(IndexSampler):
         safety: The chance with which each constraint, and `max_loss`, must be predicted
             to hold. By default it is 0.977, and 0.989 after a safe start.
         seed: Makes a study with one worker repeatable.
+
+    Example:
+        >>> study = optuna.create_study(sampler=GittinsSampler(budget=30))
     """
 
     def __init__(
@@ -189,6 +192,9 @@ class PandoraSampler(IndexSampler):
         cost_metric: `"duration"` for each trial's seconds, or the name of a user
             attribute in which the objective records its cost.
         cost_budget: The total of `cost_metric` that may be spent.
+
+    Example:
+        >>> study = optuna.create_study(sampler=PandoraSampler(seconds=3600))
     """
 
     rule: PandoraRule

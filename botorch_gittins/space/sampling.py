@@ -6,12 +6,13 @@ import numpy as np
 import torch
 
 from botorch_gittins.space.space import Space
+from botorch_gittins.utils.errors import InputError
 
 
 def nonempty(X: np.ndarray) -> np.ndarray:
     """`X`, unless the constraints have left none of it."""
     if len(X) == 0:
-        raise ValueError(
+        raise InputError(
             "Found no point that meets the parameter constraints. Loosen them, or "
             "change the fixed parameters or the candidates."
         )

@@ -102,6 +102,16 @@ def test_a_plate_is_completed_at_the_settings_really_used(run, rng):
     assert run.note(run.ask()[0])["horizon"] == 32
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_the_settings_used_outlast_the_next_ask(run, restart):
+    run.client.get_next_trials(2)
+    run.client = run.reloads()[-1] if restart else run.client
+    attach_table(run.client, {"trial_index": [0, 1], "x": [51, 33], "y": [1, 2]})
+    run.ask()
+    for client in run.reloads():
+        assert state(client)[["x", "y"]][:2].to_numpy().tolist() == [[51, 1], [33, 2]]
+
+
 def test_an_index_and_a_result_are_enough(run):
     get_plate(run.client, 3)
     attach_table(run.client, {"trial_index": [2, 0], "y": [5, 7]})

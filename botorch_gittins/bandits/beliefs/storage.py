@@ -55,7 +55,17 @@ def _checksum(data: Mapping[str, Any]) -> int:
 
 
 def to_dict(belief: Record) -> dict[str, Any]:
-    """A belief as lists, numbers and strings, which `from_dict` restores exactly."""
+    """A belief as lists, numbers and strings, which `from_dict` restores exactly.
+
+    Args:
+        belief: The belief.
+
+    Returns:
+        Plain data, ready for JSON or a database.
+
+    Example:
+        >>> text = json.dumps(to_dict(belief))
+    """
     if type(belief) is CorrelatedBelief:
         names = (*_POSTERIORS["correlated"], *_RECORD)
         own = {"kind": "correlated", **{x: getattr(belief, x).tolist() for x in names}}
@@ -105,7 +115,17 @@ def to_dict(belief: Record) -> dict[str, Any]:
 
 
 def from_dict(data: Mapping[str, Any]) -> Any:
-    """Restore what `to_dict` returned. Data edited on purpose must lose `checksum`."""
+    """Restore what `to_dict` returned. Data edited on purpose must lose `checksum`.
+
+    Args:
+        data: What `to_dict` returned.
+
+    Returns:
+        The belief.
+
+    Example:
+        >>> belief = from_dict(json.loads(text))
+    """
     if not isinstance(data, Mapping) or "format_version" not in data:
         raise ValueError(
             f"`data` is not a saved belief; got {reprlib.repr(data)}. Pass what "
@@ -238,13 +258,31 @@ def _from_results(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
 
 
 def save(belief: Record, path: str | os.PathLike[str]) -> None:
-    """Write a belief as JSON. If writing fails, an existing file stays as it was."""
+    """Write a belief as JSON. If writing fails, an existing file stays as it was.
+
+    Args:
+        belief: The belief.
+        path: The file to write.
+
+    Example:
+        >>> save(belief, "test.json")
+    """
     text = json.dumps(to_dict(belief), allow_nan=False) + "\n"
     replace_file(path, text.encode())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a belief that `save` wrote, refusing a file that has been damaged."""
+    """Read a belief that `save` wrote, refusing a file that has been damaged.
+
+    Args:
+        path: The file to read.
+
+    Returns:
+        The belief.
+
+    Example:
+        >>> belief = load("test.json")
+    """
     try:
         return from_dict(json.loads(Path(path).expanduser().read_bytes()))
     except (ValueError, RecursionError) as error:

@@ -42,6 +42,17 @@ class Policy(ABC):
         The belief is not changed. An integer `seed` is combined with the number of
         pulls made, so one seed gives a repeatable experiment whose steps still have
         fresh randomness.
+
+        Args:
+            belief: The belief, which is not changed.
+            seed: Makes the choice repeatable.
+            among: The arms to choose from, if not all.
+
+        Returns:
+            The arm's name.
+
+        Example:
+            >>> arm = Gittins(horizon=1000).choose(belief)
         """
         return self.choose_several(belief, 1, seed=seed, among=among)[0]
 
@@ -53,7 +64,20 @@ class Policy(ABC):
         seed: Seed = None,
         among: Iterable[Arm] | None = None,
     ) -> list[Arm]:
-        """The names of `count` distinct arms to pull in one round, best first."""
+        """The names of `count` distinct arms to pull in one round, best first.
+
+        Args:
+            belief: The belief, which is not changed.
+            count: How many arms.
+            seed: Makes the choice repeatable.
+            among: The arms to choose from, if not all.
+
+        Returns:
+            Their names.
+
+        Example:
+            >>> arms = Gittins(horizon=1000).choose_several(belief, 3)
+        """
         belief.check_unbatched()
         belief = belief.serving(among)
         count = to_count("count", count, 1, len(belief.arms) - len(belief.retired))
@@ -72,6 +96,18 @@ class Policy(ABC):
 
         A randomised policy's probabilities are its shares of 1,000 draws, and the arm
         is then drawn with exactly those.
+
+        Args:
+            belief: The belief, which is not changed.
+            seed: Makes the choice repeatable.
+            among: The arms to choose from, if not all.
+            floor: The least probability of every arm, or of each one named.
+
+        Returns:
+            The arm's name, and the probability with which it was chosen.
+
+        Example:
+            >>> arm, probability = Gittins(horizon=1000).assign(belief, floor=0.05)
         """
         belief.check_unbatched()
         belief, rng = belief.serving(among), generator(seed, int(belief.clock))

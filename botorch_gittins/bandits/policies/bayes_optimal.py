@@ -167,6 +167,12 @@ def expected_reward(
         belief: A `BetaBelief`, from which the true rates are drawn.
         pulls: How many pulls to make.
         discount: The weight of each pull against the one before, in [0, 1].
+
+    Returns:
+        The expected total.
+
+    Example:
+        >>> expected_reward(Gittins(horizon=20), BetaBelief(2), 20)
     """
     start = _check_beta(belief)
     start.check_unbatched()

@@ -137,6 +137,12 @@ def fit_gp(
         categories: The number of values, coded 0, 1, ..., of each unordered column.
         maximize: Which direction is good, or None for neither. Untried regions are
             presumed worse than the trials so far, and outliers lie on the bad side.
+
+    Returns:
+        The fitted model, whose posterior is in the units of `train_Y`.
+
+    Example:
+        >>> model = fit_gp(train_X, train_Y, bounds=[[0, 0], [1, 1]])
     """
     X, y, known, box = _checked(train_X, train_Y, train_Yvar, bounds)
     for name, counts in (("levels", levels), ("categories", categories)):
