@@ -135,6 +135,13 @@ def set_baseline(experiment: Experiment, arm: Arm) -> None:
     experiment._register_arm(arm)
 
 
+def restore_order(space: SearchSpace) -> None:
+    """Put parameters in the order of their rows, which PostgreSQL does not keep."""
+    if all(p.db_id is not None for p in space.parameters.values()):
+        in_order = sorted(space.parameters.values(), key=lambda p: cast(int, p.db_id))
+        space._parameters = {p.name: p for p in in_order}
+
+
 def unsaved_values(space: SearchSpace) -> dict[str, dict[str, Any]]:
     """The backfill values, and those at which disabled parameters are held."""
     found = {

@@ -10,6 +10,7 @@ from ax.core.experiment import Experiment
 from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UnsupportedError
 
+from botorch_gittins.ax import hooks
 from botorch_gittins.space.parameters import Choice, Parameter, Range, tidy_grid
 from botorch_gittins.space.space import Branch, LinearConstraint, Point, Space
 
@@ -48,6 +49,7 @@ def _derived(space: SearchSpace) -> dict[str, ax.DerivedParameter]:
 
 def read_space(space: SearchSpace) -> Space:
     """Every parameter but the derived ones; disabled ones are fixed."""
+    hooks.restore_order(space)
     derived = _derived(space)
     return Space(
         {n: read_parameter(p) for n, p in space.parameters.items() if n not in derived},

@@ -23,11 +23,12 @@ from botorch_gittins.ax.trials import GENERATOR_KEYS
 
 # The entry of the saved properties that holds what Ax has no field for.
 _EXTRAS = "botorch_gittins_json"
-# Where files saved by 35d0c5a keep the backfill values.
+# Where older files keep the backfill values.
 _BACKFILL = "botorch_gittins_backfill"
 
 
 def write_experiment(experiment: Experiment) -> dict[str, Any]:
+    hooks.restore_order(experiment.search_space)
     saved = experiment_to_dict(experiment)
     # PostgreSQL returns trials in any order, and Ax's reader needs them in theirs.
     saved["trials"] = dict(sorted(experiment.trials.items()))
@@ -96,7 +97,7 @@ def _has_our_batches(saved: dict[str, Any]) -> bool:
 
 
 def _mend_choices(saved: dict[str, Any]) -> None:
-    """Undo what `set_choices` of 35d0c5a could save, and Ax could not load."""
+    """Undo edits to options that older files may hold, and Ax cannot load."""
     if saved["__type"] != "ChoiceParameter":
         return
     values = saved["values"]

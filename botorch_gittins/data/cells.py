@@ -23,6 +23,8 @@ _TRUTHS |= dict.fromkeys(["false", "no", "0"], False)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 # A mark that may be decimal, or may set off thousands.
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Two marks, of which the first can only set off thousands.
+_TWO_MARKS = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 
 
 class CellError(ValueError):
@@ -131,7 +133,9 @@ class Column:
 
 
 def _digits(cell: Any) -> str:
-    return _shown(cell).casefold().removesuffix("%").rstrip()
+    text = _shown(cell).casefold().removesuffix("%").rstrip()
+    grouped = _TWO_MARKS.fullmatch(text)
+    return text.replace(grouped[1], "") if grouped else text
 
 
 def _equals(option: str, cell: Any) -> bool:

@@ -129,7 +129,7 @@ class RunReader:
 
     def _check_columns(self, runs: list[Run], needs_objective: bool) -> None:
         names = {key: name for name, key in self._metrics.items()}
-        if needs_objective:
+        if needs_objective or not runs:
             self._sheet.require(names[m] for m in self._goal.objective)
         if not runs:
             raise InputError(

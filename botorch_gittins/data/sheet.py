@@ -93,7 +93,8 @@ class Sheet:
         if missing := self.missing(names):
             raise InputError(
                 f"`{self.argument}` has the columns {brief(self._headers, 20)}. Add "
-                f"{missing}, or rename a column to that."
+                f"{missing}, or rename a column to that. If a file has lines above its "
+                "header, read it with `skiprows`."
             )
 
     def expect(self, constrained: Iterable[str]) -> None:
