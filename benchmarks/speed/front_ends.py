@@ -13,6 +13,7 @@ import optuna
 import pandas as pd
 import torch
 from ax.api.client import Client
+from optuna.trial import TrialState
 from torch import Tensor
 
 from benchmarks.optimization.client import make_client
@@ -109,32 +110,49 @@ def overhead() -> Iterator[Case]:
         yield f"{count:,} trials", {"Ours": own, "Through Ax": whole}
 
 
-def study() -> Iterator[Case]:
+def _asking(sampler: Any, X: Tensor, y: Tensor, steps: int = 0) -> float:
+    """Time `Study.ask`. With `steps`, every other trial was pruned at one of them."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    for count, dim in ((50, 3), (50, 7), (300, 3), (300, 7)):
-        box: Any = {
-            f"x{i}": optuna.distributions.FloatDistribution(0, 1) for i in range(dim)
-        }
-        (X, y), times = readings(count, dim), {}
-        for name, sampler in {
+    box: Any = {
+        name: optuna.distributions.FloatDistribution(0, 1)
+        for name in _point(X[0].tolist(), 0)
+    }
+    run, times = optuna.create_study(sampler=sampler, direction="maximize"), []
+    for i, (x, value) in enumerate(zip(X.tolist(), y.tolist(), strict=True)):
+        is_pruned = steps and i % 2
+        reported = 1 + i % (steps - 1) if is_pruned else steps
+        run.add_trial(
+            optuna.create_trial(
+                state=TrialState.PRUNED if is_pruned else TrialState.COMPLETE,
+                params=_point(x, 0),
+                distributions=box,
+                value=None if is_pruned else value,
+                intermediate_values={s: value - 1 / (1 + s) for s in range(reported)},
+            )
+        )
+    for _ in range(10):
+        start = time.perf_counter()
+        trial = run.ask(box)
+        times.append(time.perf_counter() - start)
+        run.tell(trial, _result(trial.params))
+    return float(np.median(times[1:]))
+
+
+def study() -> Iterator[Case]:
+    sizes = [(50, 3, 0), (50, 7, 0), (300, 3, 0), (300, 7, 0), (300, 7, 50)]
+    for count, dim, steps in [*sizes, (2000, 7, 0), (2000, 7, 50)]:
+        samplers: dict[str, Any] = {
             "Ours": GittinsSampler(budget=count + 60, seed=0),
             "Pandora": PandoraSampler(budget=count + 60, seed=0),
-            "GPSampler": optuna.samplers.GPSampler(seed=0),
-        }.items():
-            run, steps = optuna.create_study(sampler=sampler, direction="maximize"), []
-            for x, value in zip(X.tolist(), y.tolist(), strict=True):
-                run.add_trial(
-                    optuna.create_trial(
-                        params=_point(x, 0), distributions=box, value=value
-                    )
-                )
-            for _ in range(10):
-                start = time.perf_counter()
-                trial = run.ask(box)
-                steps.append(time.perf_counter() - start)
-                run.tell(trial, _result(trial.params))
-            times[name] = float(np.median(steps[1:]))
-        yield f"`Study.ask`, {count} trials, {dim} dimensions", times
+        }
+        if count <= 300:
+            samplers["GPSampler"] = optuna.samplers.GPSampler(seed=0)
+        X, y = readings(count, dim)
+        pruned = f", {steps} steps, half pruned" if steps else ""
+        yield (
+            f"`Study.ask`, {count:,} trials, {dim} dimensions{pruned}",
+            {name: _asking(sampler, X, y, steps) for name, sampler in samplers.items()},
+        )
 
 
 def _loading(client: Client) -> float:
