@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import re
+import shutil
+import tempfile
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
@@ -29,7 +31,10 @@ def run(page: Path) -> str:
 if __name__ == "__main__":
     for page in (ROOT / "docs").glob("*.md"):
         if shown := OUTPUT.search(text := page.read_text("utf-8")):
-            with chdir(ROOT / "docs" / "figures"):
-                page.write_text(
-                    text[: shown.start()] + run(page) + text[shown.end() :], "utf-8"
-                )
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                printed = run(page)
+                for figure in Path().glob("*.png"):
+                    shutil.copy(figure, ROOT / "docs" / "figures")
+            page.write_text(
+                text[: shown.start()] + printed + text[shown.end() :], "utf-8"
+            )

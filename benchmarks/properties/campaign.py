@@ -24,7 +24,7 @@ from benchmarks.properties.saved import (
 from botorch_gittins import ax as gittins
 
 BASELINE: dict[str, Any] = {"x": 10.0, "dose": 10, "kind": "a"}
-MOST_G, MOST_SUM = 52, 90
+MOST_G, MOST_SUM, MOST_LOSS = 52, 90, 3
 
 
 def results(x: float, dose: int, kind: str, **_: Any) -> dict[str, float]:
@@ -44,6 +44,7 @@ class Campaign(SavedMachine):
         step=st.sampled_from([None, 5.0]),
         max_step=st.sampled_from([None, 5.0, 12.0]),
         safe=st.booleans(),
+        guard=st.sampled_from([{}, {"max_loss": MOST_LOSS}, {"safety": 0.999}]),
         seed=st.integers(0, 99),
     )
     def configure(
@@ -52,6 +53,7 @@ class Campaign(SavedMachine):
         step: float | None,
         max_step: float | None,
         safe: bool,
+        guard: dict[str, float],
         seed: int,
     ) -> None:
         client, self.max_step, self.safe = self.client, max_step, safe
@@ -73,6 +75,8 @@ class Campaign(SavedMachine):
         make = (
             gittins.pandora_strategy if kind == "pandora" else gittins.gittins_strategy
         )
+        options |= guard if safe else {}
+        self.max_loss = options.get("max_loss")
         steps = {"x": max_step} if max_step else None
         client.set_generation_strategy(make(**options, max_step=steps, seed=seed))
         self.sheet: dict[int, dict[str, Any]] = {}
@@ -81,8 +85,12 @@ class Campaign(SavedMachine):
         self.free: set[int] = set()
         self.candidates: pd.DataFrame | None = None
         if safe:
-            point: Any = BASELINE | {"w": 20.0}
-            self._tell(client.attach_trial(dict(point)), point)
+            # Ax wants a value of every parameter for its baseline.
+            point: Any = (
+                BASELINE | {"w": 20.0} | ({"kind": "c", "z": 50.0} if guard else {})
+            )
+            attach = client.attach_baseline if guard else client.attach_trial
+            self._tell(attach(dict(point)), point)
 
     def _tell(self, index: int, point: dict[str, Any]) -> None:
         self.sheet[index] = point | results(**point)
@@ -104,11 +112,15 @@ class Campaign(SavedMachine):
             (self.candidates[used] == [point[name] for name in used]).all(axis=1).any()
         )
 
+    def _is_feasible(self, row: dict[str, Any]) -> bool:
+        least = self.sheet[0]["y"] - self.max_loss if self.max_loss else -math.inf
+        return row["g"] <= MOST_G and row["y"] >= least
+
     def check_limits(self, points: list[dict[str, Any]]) -> None:
         good = [
             row
             for index, row in sorted(self.sheet.items())
-            if row["g"] <= MOST_G and index not in self.free
+            if self._is_feasible(row) and index not in self.free
         ]
         for point in points:
             assert self.client._experiment.search_space.check_membership(point, True)
@@ -185,6 +197,15 @@ class Campaign(SavedMachine):
             self.sheet[index] = point | results(**point)
             self.running.pop(index, None)
             self.free.add(index)
+
+    @precondition(lambda self: len(self.sheet) > 2 and not self.running)
+    @rule(typo=st.booleans(), order=st.integers(0, 9))
+    def attach_the_sheet_with_no_indices(self, typo: bool, order: int) -> None:
+        """It is recognised or refused, so the experiment stays as it was."""
+        table = self._table(self.sheet).drop(columns="trial_index")
+        table.loc[0, "y"] += 850 * typo
+        table = table.sample(frac=1, random_state=order)
+        self.attempt(lambda: gittins.attach_table(self.client, table))
 
     @precondition(lambda self: self.sheet)
     @rule(
@@ -264,7 +285,7 @@ class Campaign(SavedMachine):
         feasible = [
             self.sheet[index]["y"]
             for index, point in points.items()
-            if self.sheet[index]["g"] <= MOST_G
+            if self._is_feasible(self.sheet[index])
             and experiment.search_space.check_membership(point)
             and self._is_listed(point)
         ]

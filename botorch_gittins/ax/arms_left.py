@@ -7,12 +7,9 @@ from typing import Any
 from ax.core.experiment import Experiment
 from ax.generation_strategy.transition_criterion import TrialCountPausingCriterion
 
-from botorch_gittins.ax.goal import read_goal
+from botorch_gittins.ax.adapter import PandoraAdapter
+from botorch_gittins.ax.generator import IndexGenerator
 from botorch_gittins.ax.hooks import trials_wanted
-from botorch_gittins.ax.library import described_space
-from botorch_gittins.ax.trials import read_trials
-from botorch_gittins.optimiser.optimiser import Optimiser
-from botorch_gittins.optimiser.pandora import PandoraRule
 
 
 class UntriedArms(TrialCountPausingCriterion):
@@ -27,12 +24,9 @@ class UntriedArms(TrialCountPausingCriterion):
 
     def num_till_threshold(self, experiment: Experiment, trials_from_node: Any) -> int:
         """The number of arms left, or -1 for no limit."""
-        trials = read_trials(experiment)
-        space = described_space(experiment, trials)
-        goal = read_goal(experiment, trials)
-        left = Optimiser(space, trials, goal, PandoraRule(**self.options)).arms_left(
-            trials_wanted()
-        )
+        generator = IndexGenerator(self.options)
+        adapter = PandoraAdapter(experiment=experiment, generator=generator)
+        left = adapter.optimiser.arms_left(trials_wanted())
         # With none left, asking is allowed, so that the strategy can say why not.
         return left or -1
 

@@ -6,7 +6,6 @@ Check this file, and nothing else, before widening the range of Ax.
 from __future__ import annotations
 
 import copy
-import math
 import traceback
 from abc import ABC, abstractmethod
 from collections import OrderedDict
@@ -206,7 +205,9 @@ def replace_arm(trial: Trial, arm: Arm, strategy: GenerationStrategy | None) -> 
         for row in (row for row in rows if row.trial_index == trial.index):
             row.arm_name = arm.name
         experiment.data = Data(data_rows=rows)
-    if old == experiment.status_quo and run.generator_run_type == "MANUAL":
+    earlier = (t.arms for i, t in experiment.trials.items() if i < trial.index)
+    is_baseline = old == experiment.status_quo and not any(old in a for a in earlier)
+    if is_baseline and run.generator_run_type == "MANUAL":
         set_baseline(experiment, arm)
 
 
@@ -225,24 +226,6 @@ def asker() -> Client | Orchestrator | None:
     """Who the present call is for, which Ax does not tell a generator either."""
     call = _call_of(Client.get_next_trials) or _call_of(Orchestrator._get_next_trials)
     return call.get("self")
-
-
-def column_size(client: Client, table: str, column: str) -> float:
-    """How many characters a column of the client's database holds, if it has one."""
-    if not client.db_settings_set:
-        return math.inf
-    # SQLAlchemy is optional, and only a client with a database is sure to have it.
-    from ax.storage.sqa_store.db import get_engine
-    from sqlalchemy import inspect
-
-    if (dialect := get_engine().dialect.name) == "sqlite":
-        return math.inf
-    columns = inspect(get_engine()).get_columns(table)
-    (kind,) = (c["type"] for c in columns if c["name"] == column)
-    sizes = (
-        {"TEXT": 2**16 - 1, "MEDIUMTEXT": 2**24 - 1} if dialect != "postgresql" else {}
-    )
-    return getattr(kind, "length", None) or sizes.get(type(kind).__name__, math.inf)
 
 
 def save(owner: Any, *trials: BaseTrial) -> None:

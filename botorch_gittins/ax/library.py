@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,11 +33,29 @@ def read_library(experiment: Experiment) -> Library:
     return Library.from_saved(saved)
 
 
+def _column_size(client: Client, table: str, column: str) -> float:
+    """How many characters a column of the client's database holds, if it has one."""
+    if not client.db_settings_set:
+        return math.inf
+    # SQLAlchemy is optional, and only a client with a database is sure to have it.
+    from ax.storage.sqa_store.db import get_engine
+    from sqlalchemy import inspect
+
+    if (dialect := get_engine().dialect.name) == "sqlite":
+        return math.inf
+    columns = inspect(get_engine()).get_columns(table)
+    (kind,) = (c["type"] for c in columns if c["name"] == column)
+    sizes = (
+        {"TEXT": 2**16 - 1, "MEDIUMTEXT": 2**24 - 1} if dialect != "postgresql" else {}
+    )
+    return getattr(kind, "length", None) or sizes.get(type(kind).__name__, math.inf)
+
+
 def check_fits(client: Client, table: str, column: str, value: Any, what: str) -> None:
     """Refuse what the client's database would reject, or would cut short."""
     # Ax adds a little of its own to the properties.
     size = len(json.dumps(value)) + 200 * (column == "properties")
-    if size > (most := hooks.column_size(client, table, column)):
+    if size > (most := _column_size(client, table, column)):
         raise InputError(
             f"{what} would take {size:,} characters, and Ax's column "
             f"`{table}.{column}` holds {most:,}. Give fewer, or widen the column."

@@ -104,10 +104,18 @@ def adopt_columns(experiment: Experiment, cost: str | None = None) -> None:
     has = set(zip(table.trial_index, table.metric_signature, strict=True))
     arms = []
     for index, columns in kept.items():
-        readings = {
-            named[x]: Reading(columns[x], columns.get(f"{x}_sem", math.nan) ** 2)
-            for x in found & columns.keys()
-            if (index, named[x]) not in has
-        }
+        readings = {}
+        for x in (x for x in found & columns.keys() if (index, named[x]) not in has):
+            if columns[x] is None:
+                warnings.warn(
+                    f"A table's {x!r} was not a number in every row, so some trials "
+                    "have no reading of it. Correct it, and attach it again.",
+                    stacklevel=2,
+                )
+            else:
+                sem = columns.get(f"{x}_sem")
+                readings[named[x]] = Reading(
+                    columns[x], math.nan if sem is None else sem**2
+                )
         arms.append((index, experiment.trials[index].arms[0].name, readings))
     attach_readings(experiment, arms)

@@ -70,11 +70,10 @@ def attach_table(
         write_library(client, library)
         hooks.save(client)
         return pd.Series(dtype=int, name=INDEX)
-    runs = reader.own(trials)
-    numbers = match(runs, Results(space, trials, goal))
-    if edits := changes(runs, numbers, trials, goal):
+    runs = match(reader.own(trials), Results(space, trials, goal))
+    if edits := changes(runs, trials, goal):
         _apply(client, edits, free)
-    return pd.Series(numbers, [run.label for run in runs], name=INDEX)
+    return pd.Series([r.number for r in runs], [r.label for r in runs], name=INDEX)
 
 
 def _apply(client: Client, edits: list[Change], free: bool) -> None:
@@ -101,4 +100,7 @@ def _apply(client: Client, edits: list[Change], free: bool) -> None:
         experiment,
         [(t.index, t.arm.name, e.readings) for t, e in zip(trials, edits, strict=True)],
     )
-    hooks.save(client, *trials * (experiment.status_quo is baseline))
+    if experiment.status_quo is baseline:
+        hooks.save(client, *trials)
+    else:
+        hooks.save(client)

@@ -89,9 +89,19 @@ def read_trials(
             point = arm.parameters
             point.update((k, v) for k, v in backfill.items() if point.get(k) is None)
             status = Status.ABANDONED if arm.name in dropped else statuses[index]
-            results = readings.get((index, arm.name), {})
-            context = tuple((note or {}).get("context", ()))
-            origin = index, note is not None, context, began, ended
-            row = table.get("free", False), table.get("columns", {})
-            history.append(Trial(point, status, results, pulls, *origin, *row))
+            history.append(
+                Trial(
+                    point,
+                    status,
+                    readings.get((index, arm.name), {}),
+                    pulls,
+                    number=index,
+                    suggested=note is not None,
+                    context=tuple((note or {}).get("context", ())),
+                    began=began,
+                    ended=ended,
+                    free=table.get("free", False),
+                    others=table.get("columns", {}),
+                )
+            )
     return history

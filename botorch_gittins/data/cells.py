@@ -8,9 +8,9 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,8 @@ class Column:
     """Cells that are read together, since one may show how the others are meant."""
 
     def __init__(self, cells: pd.Series | pd.Index) -> None:
+        # The columns beside it, which show the decimal mark if it does not.
+        self.neighbours: Sequence[Column] = ()
         # The shortest decimal of a float32 is what was meant: 0.1, not 0.100000001.
         self.cells: list[Any] = [
             float(str(x)) if isinstance(x, np.float32 | np.float16) else x
@@ -97,7 +99,9 @@ class Column:
                 "Others in its column are at most 1. Write them all one way."
             )
         if _GROUPED.fullmatch(text):
-            marks = self._decimal_marks
+            marks = self._decimal_marks or {
+                mark for column in self.neighbours for mark in column._decimal_marks
+            }
             if marks != {","} if "," in text else "," in marks:
                 raise CellError(
                     "Its mark could be decimal, or set off thousands. Write the whole "
@@ -114,16 +118,17 @@ class Column:
 
     def option(self, row: int, options: Sequence[str]) -> str | None:
         """The option that the cell names; None if it is blank or names none."""
-        cell = self.cells[row]
+        cell, names = self.cells[row], _names(tuple(options))
         if isinstance(cell, str):
-            same = [x for x in options if _shown(x) == _shown(cell)]
+            same = names.shown.get(_shown(cell), [])
             # A word for "no value" names an option only if it is spelt just so.
             if not same and (not is_blank(cell) or plain(cell) == "none"):
-                same = [x for x in options if plain(x) == plain(cell)]
+                same = names.plain.get(plain(cell), [])
         elif is_blank(cell):
             return None
         else:
-            same = [x for x in options if plain(x) == plain(cell) or _equals(x, cell)]
+            as_number = names.numbers.get(cell, []) if isinstance(cell, Real) else []
+            same = sorted({*names.plain.get(plain(cell), []), *as_number})
         if len(same) > 1:
             raise CellError(
                 f"That could be any of {same}. Spell it exactly, and read the file "
@@ -132,13 +137,26 @@ class Column:
         return same[0] if same else None
 
 
+class _Names(NamedTuple):
+    """Options by their text, by their `plain` text, and as pandas would read them."""
+
+    shown: dict[str, list[str]]
+    plain: dict[str, list[str]]
+    numbers: dict[Any, list[str]]
+
+
+@lru_cache(16)
+def _names(options: tuple[str, ...]) -> _Names:
+    names = _Names({}, {}, {})
+    for option in options:
+        names.shown.setdefault(_shown(option), []).append(option)
+        names.plain.setdefault(plain(option), []).append(option)
+        if _NUMBER.fullmatch(text := _shown(option).casefold()):
+            names.numbers.setdefault(float(text.replace(",", ".")), []).append(option)
+    return names
+
+
 def _digits(cell: Any) -> str:
     text = _shown(cell).casefold().removesuffix("%").rstrip()
     grouped = _TWO_MARKS.fullmatch(text)
     return text.replace(grouped[1], "") if grouped else text
-
-
-def _equals(option: str, cell: Any) -> bool:
-    """Whether pandas would have read the text `option` as the number `cell`."""
-    text = _shown(option).casefold()
-    return bool(_NUMBER.fullmatch(text)) and float(text.replace(",", ".")) == cell

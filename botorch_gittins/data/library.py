@@ -57,7 +57,7 @@ class Library:
     def with_campaign(self, name: str, runs: Sequence[Run]) -> Library:
         rows = []
         for run in runs:
-            others = run.others
+            others = {m: x for m, x in run.others.items() if x is not None}
             results = {m: [x, others.get(f"{m}_sem")] for m, x in others.items()}
             for metric, (mean, variance, _) in run.readings.items():
                 results[metric] = [

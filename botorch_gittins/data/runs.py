@@ -22,14 +22,14 @@ INDEX = "trial_index"
 
 
 class Run(NamedTuple):
-    """One row that has a result."""
+    """One row that has something to say of a trial."""
 
     label: Any
     number: int | None
     """Its `trial_index`, if it has one."""
     point: dict[str, Any]
     readings: dict[str, Reading]
-    others: dict[str, float]
+    others: dict[str, float | None]
 
 
 class Change(NamedTuple):
@@ -38,7 +38,7 @@ class Change(NamedTuple):
     number: int
     point: dict[str, Any] | None
     readings: dict[str, Reading]
-    others: dict[str, float] | None
+    others: dict[str, float | None] | None
     completes: bool
 
 
@@ -72,11 +72,14 @@ class RunReader:
     def own(self, trials: Sequence[Trial]) -> list[Run]:
         """Runs of this experiment. A row with an index may leave settings out."""
         sheet, known = self._sheet, {trial.number: trial for trial in trials}
+        rows = {row: (self._number(row), self._readings(row)) for row in sheet.rows()}
+        last = max((n or 0 for n, found in rows.values() if found), default=-1)
         runs, waiting, erased = [], [], []
-        for row in sheet.rows():
-            number, readings = self._number(row), self._readings(row)
+        for row, (number, readings) in rows.items():
             trial = known.get(-1 if number is None else number, Trial({}))
-            if readings:
+            # Trials are numbered with no gaps, so one that is passed over is running.
+            is_passed = number is not None and number < last and number not in known
+            if readings or is_passed or (number in known and sheet.other_numbers(row)):
                 runs.append(self._run(row, number, readings, trial.point))
             has_result = readings.keys() >= self._goal.objective.keys()
             if trial.status == Status.RUNNING and not has_result:
@@ -129,9 +132,10 @@ class RunReader:
 
     def _check_columns(self, runs: list[Run], needs_objective: bool) -> None:
         names = {key: name for name, key in self._metrics.items()}
-        if needs_objective or not runs:
+        is_empty = not any(run.readings for run in runs)
+        if needs_objective or is_empty:
             self._sheet.require(names[m] for m in self._goal.objective)
-        if not runs:
+        if is_empty:
             raise InputError(
                 "`table` has no row with a result. Fill in one of "
                 f"{list(self._metrics)}."
@@ -167,11 +171,20 @@ class RunReader:
     ) -> Run:
         sheet, space = self._sheet, self._space
         point = {**self._defaults, **planned}
-        for name, parameter in space.parameters.items():
-            value = sheet.value(row, name, parameter)
-            value = sheet.when_blank(row, name, parameter) if value is None else value
-            if value is not None:
-                point[name] = value
+        values = {n: sheet.value(row, n, p) for n, p in space.parameters.items()}
+        point |= {name: x for name, x in values.items() if x is not None}
+        has_settings = any(x is not None for x in values.values())
+        for name in (name for name, x in values.items() if x is None):
+            if option := sheet.when_blank(row, name, space.parameters[name]):
+                if planned.get(name, option) == option:
+                    point[name] = option
+                elif has_settings and name in space.active_names(point):
+                    raise sheet.refuse(
+                        row,
+                        name,
+                        f"That may be {option!r}, or the planned {planned[name]!r}. "
+                        "Write it out, and read the file with `keep_default_na=False`.",
+                    )
         active = space.active_names(point)
         for name in active:
             if name not in point:
@@ -186,12 +199,10 @@ class RunReader:
         return Run(sheet.labels[row], number, point, readings, sheet.other_numbers(row))
 
 
-def changes(
-    runs: Sequence[Run], numbers: Sequence[int], trials: Sequence[Trial], goal: Goal
-) -> list[Change]:
-    """What `runs` change of the trials with those `numbers`, in order of number."""
+def changes(runs: Sequence[Run], trials: Sequence[Trial], goal: Goal) -> list[Change]:
+    """What `runs` change of the trials with their numbers, in order of number."""
     known, found = {trial.number: trial for trial in trials}, []
-    by_number = dict(zip(numbers, runs, strict=True))
+    by_number = {run.number: run for run in runs if run.number is not None}
     for number in sorted(by_number):
         change = _change(number, by_number[number], known.get(number, Trial({})), goal)
         if any(change[1:]):

@@ -7,7 +7,7 @@ import re
 import reprlib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -48,6 +48,8 @@ class Sheet:
         self._headers = [header for header, _ in found]
         positions = self._positions(list(dict.fromkeys(names)))
         self.columns = {name: Column(found[i][1]) for name, i in positions.items()}
+        for column in self.columns.values():
+            column.neighbours = list(self.columns.values())
         self.others = {
             header: Column(cells)
             for i, (header, cells) in enumerate(found)
@@ -135,13 +137,17 @@ class Sheet:
                 raise CellError(f"Give a number of at least {low:g}.")
             return value
 
-    def other_numbers(self, row: int) -> dict[str, float]:
-        """The numbers in the other columns, by their `plain` headers."""
-        numbers = {}
+    def other_numbers(self, row: int) -> dict[str, float | None]:
+        """The other columns by their `plain` headers; None for what is no number."""
+        numbers: dict[str, float | None] = {}
         for header, column in self.others.items():
-            with suppress(CellError):
+            try:
                 if (value := column.number(row)) is not None:
                     numbers[plain(header)] = value
+            except CellError:
+                numbers[plain(header)] = None
+        # Ax's JSON would take this key for the name of a class.
+        numbers.pop("__type", None)
         return numbers
 
     def value(self, row: int, name: str, parameter: Parameter) -> Any:

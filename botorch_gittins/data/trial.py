@@ -55,8 +55,8 @@ class Trial(NamedTuple):
     ended: float = math.nan
     free: bool = False
     """Whether it was attached as history that takes none of the budget."""
-    others: Mapping[str, float] = {}
-    """The numbers in its table's other columns, which a later goal may name."""
+    others: Mapping[str, float | None] = {}
+    """Its table's other columns, which a later goal may name; None for text."""
 
     @property
     def budget_used(self) -> int:

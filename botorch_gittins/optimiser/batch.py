@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from botorch_gittins.optimiser.design import design_point, in_design
+from botorch_gittins.optimiser.detours import baseline_again, way_across
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.errors import InputError
@@ -96,6 +97,8 @@ def _batch(
 
 def _choose(rule: Rule, step: Step) -> Pick | None:
     """After two bad trials a cautious run goes back, and after one it always may."""
+    if (x := baseline_again(step)) is not None:
+        return None if step.is_full(x[None])[0] else (x, {})
     setbacks = step.region.setbacks
     if setbacks > 1 and (choice := _way_back(step)):
         return choice
@@ -106,6 +109,8 @@ def _choose(rule: Rule, step: Step) -> Pick | None:
         choice = _by_index(rule, step)
     if choice is None and (setbacks or rule.may_repeat(step)):
         choice = _way_back(step)
+    if choice is None and (found := way_across(rule, step)):
+        choice = found[0], {}
     return choice
 
 

@@ -80,7 +80,8 @@ def within_step(
         raise InputError(
             f"{name!r} is at {x[0]:g}, and no value of it in the search space is "
             f"within its `max_step` of {step:g}. Move the search space less far at a "
-            "time, or attach a trial that ran inside it."
+            "time, or attach a trial that ran inside it. If its range depends on "
+            "another parameter, suggest it as a share of that."
         )
     if not isinstance(p, Range) and p.count > 1:
         gaps = abs(p.numbers - x[0])

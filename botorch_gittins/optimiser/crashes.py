@@ -19,6 +19,8 @@ _BOLD, _WARY = 0.2, 0.002
 _RARE = 0.03
 # A crash is put down to chance once good trials have come this much nearer to it.
 _OUTLIVED = 0.1
+# A lone crash that has held a run up for this many trials is given another chance.
+_STALLED = 15
 
 
 @cache
@@ -57,8 +59,12 @@ class Crashes:
         if is_random.any():
             # Where trials are known to fail at random, it takes two to show an edge.
             is_edge &= np.sort(cdist(crashes, crashes), -1)[:, :2][:, -1] < nearest
-        self._gaps = _merged(gaps[is_edge])
         is_rare = is_edge.sum() < max(2, _RARE * len(Z))
+        if is_rare and not crashed[-_STALLED:].any():
+            # A coarse grid has no point part of the way to a crash.
+            is_lone = (cdist(crashes, crashes) <= nearest[:, None]).sum(-1) == 1
+            is_edge &= ~(is_lone & (nearest == at_the_time))
+        self._gaps = _merged(gaps[is_edge])
         self._most = _BOLD if is_rare or is_random.any() else _WARY
 
     def allow(self, Z: np.ndarray) -> np.ndarray:

@@ -103,7 +103,7 @@ class _Excess:
     def posterior(self) -> Posterior | None:
         return self._modelled[0]
 
-    def holds(self, U: Tensor, readings: np.ndarray) -> np.ndarray:
+    def holds(self, U: Tensor, readings: np.ndarray, is_exact: bool) -> np.ndarray:
         """Whether it holds at some points, given any readings of their own.
 
         A reading is believed, unless noise may have made it look better than it is.
@@ -114,7 +114,7 @@ class _Excess:
         predicted = posterior.at(U)
         is_likely = (predicted.sigmas_above_zero() <= 0).numpy()
         is_noisy = self._history.is_noisy(list(self._limit.weights))
-        if is_noisy is False or (is_noisy is None and is_classified):
+        if is_noisy is False or (is_noisy is None and (is_classified or is_exact)):
             return np.where(np.isnan(readings), is_likely, readings <= 0)
         if is_noisy is None:
             spread = np.ptp(self._sums[np.isfinite(self._sums)])
@@ -174,9 +174,15 @@ class Limits:
         near = self.given_safe | (self.met & history.suggested & self.given_safe.any())
         return bool((near & history.in_reach).any())
 
-    def hold(self, U: Tensor, rows: np.ndarray, moved: np.ndarray) -> np.ndarray:
-        """Whether all hold at the points of those trials, some `moved` by a context."""
+    def hold(
+        self, U: Tensor, rows: np.ndarray, moved: np.ndarray, is_exact: bool
+    ) -> np.ndarray:
+        """Whether all hold at the points of those trials, some `moved` by a context.
+
+        `is_exact` is whether the user has stated that there is no noise.
+        """
         held = np.ones(len(rows), bool)
         for excess in self._all:
-            held &= excess.holds(U, np.where(moved, np.nan, excess.readings[rows]))
+            own = np.where(moved, np.nan, excess.readings[rows])
+            held &= excess.holds(U, own, is_exact)
         return held

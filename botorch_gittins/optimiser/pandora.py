@@ -16,6 +16,7 @@ from botorch_gittins.acquisition.outcomes import Index
 from botorch_gittins.acquisition.stopping import OPTIMISM, decide, points_needed
 from botorch_gittins.data.trial import Status
 from botorch_gittins.optimiser.budget import Budget, Deadline
+from botorch_gittins.optimiser.detours import way_across
 from botorch_gittins.optimiser.rules import Rule
 from botorch_gittins.optimiser.step import Step
 from botorch_gittins.utils.arguments import check_range
@@ -76,7 +77,7 @@ class PandoraRule(Rule):
 
     def avoided(self, step: Step) -> np.ndarray:
         if step.is_noisy is None and step.history.result_count >= _DISTINCT:
-            return np.vstack([step.history.dropped, step.pending[0]])
+            return np.vstack([step.dropped, step.pending[0]])
         return super().avoided(step) if step.is_noisy else step.taken
 
     def may_repeat(self, step: Step) -> bool:
@@ -146,8 +147,11 @@ class PandoraRule(Rule):
         """The reason that the run cannot go on, whatever it might find."""
         # Failures are refunded, so they alone would never spend a budget.
         patience = max(int(self.budget or _PATIENCE), 10)
-        ended = step.history.status[step.history.status != Status.RUNNING][-patience:]
-        if (ended >= Status.FAILED).sum() >= patience:
+        history = step.history
+        wasted = (history.went_wrong | ~history.counted)[
+            history.status != Status.RUNNING
+        ]
+        if wasted[-patience:].sum() >= patience:
             return f"The last {patience} trials all failed. Check the objective."
         return self.budget_at(step).why_spent()
 
@@ -173,8 +177,10 @@ class PandoraRule(Rule):
         if not step.is_ready:
             return math.inf
         # While the noise is unknown, a repeat may still be worth its price.
-        avoid = step.history.dropped if self.may_repeat(step) else step.taken
+        avoid = step.dropped if self.may_repeat(step) else step.taken
         _, index = step.best(self.score(step, self.index(step)), avoid)
+        if index == -math.inf and (found := way_across(self, step)):
+            _, index = found
         return float(index - step.ranking[1]) if index > _LATE else -math.inf
 
 

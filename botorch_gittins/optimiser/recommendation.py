@@ -18,7 +18,7 @@ def recommend(step: Step) -> tuple[Trial, dict[str, Any]]:
     history, rows = step.history, _competing(step)
     X = step.space.with_fixed(history.X[rows])
     U, moved = step.unit(X), (history.X[rows] != X).any(-1)
-    feasible = step.limits.hold(U, rows, moved)
+    feasible = step.limits.hold(U, rows, moved, step.noise_variance == 0)
     if not feasible.any():
         raise NotEnoughDataError(
             "No arm tried so far is likely to meet the outcome constraints. Run more "

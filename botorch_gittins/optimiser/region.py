@@ -12,7 +12,7 @@ from botorch_gittins.acquisition.outcomes import Risk
 from botorch_gittins.optimiser import boxes
 from botorch_gittins.optimiser.crashes import Crashes
 from botorch_gittins.optimiser.evidence import Evidence
-from botorch_gittins.optimiser.track import RECENT, Track
+from botorch_gittins.optimiser.track import CLEARLY, RECENT, Track
 from botorch_gittins.space.sampling import nonempty
 from botorch_gittins.space.space import Space
 from botorch_gittins.utils.errors import InputError
@@ -34,6 +34,7 @@ class Region:
         planned: Points suggested that the history does not have yet.
         max_step: How far some parameters may move.
         risk: How near points are to breaking a limit.
+        is_strict: Whether the user has stated the margin of safety.
     """
 
     def __init__(
@@ -43,10 +44,11 @@ class Region:
         planned: np.ndarray,
         max_step: Mapping[str, float],
         risk: Risk,
+        is_strict: bool,
     ) -> None:
         self._history, self._limits = evidence.history, evidence.limits
         self._encoding, self._whole = evidence.models.encoding, space
-        self._max_step, self._risk = max_step, risk
+        self._max_step, self._risk, self._is_strict = max_step, risk, is_strict
         self._track = Track(evidence, planned, risk)
         self.is_cautious = bool(max_step) or self._limits.safe_start
 
@@ -146,12 +148,16 @@ class Region:
         ):
             # Nothing is known to be safe, and the least risky point is the best guess.
             return np.inf
-        if not self._limits.safe_start:
-            return sigmas
+        least = self._track.risks(self._known).min(initial=np.inf)
+        if not (self._limits.safe_start or self._is_strict):
+            # One trial may look for other feasible regions, but none fills a batch so.
+            is_alone = not len(self._track.under_way)
+            return CLEARLY if is_alone else float(np.clip(least, 0, CLEARLY))
         if len(history.tried) < _SCALED:
             return 0.0
-        # Where even the good settings lack the margin, a point must be as safe as they.
-        return float(np.clip(self._track.risks(self._known).min(initial=0), -sigmas, 0))
+        # Where even the good settings lack our own margin, a point must be as safe as
+        # they.
+        return -sigmas if self._is_strict else float(np.clip(least, -sigmas, 0))
 
     def _features(self, X: np.ndarray) -> np.ndarray:
         U = self._whole.unit(X)

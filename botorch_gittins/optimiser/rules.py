@@ -76,7 +76,7 @@ class Rule(Options, ABC):
 
     def avoided(self, step: Step) -> np.ndarray:
         """Points not to suggest while there are others."""
-        return step.history.dropped
+        return step.dropped
 
     def may_repeat(self, step: Step) -> bool:
         """Whether to suggest an avoided point when there are no others."""

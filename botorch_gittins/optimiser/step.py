@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,6 +35,8 @@ _SAFE_START = 2.3
 # A model's error lasts from one trial to the next. So that no breach does, a trial
 # keeps this many more after two that were near the limit.
 _RESPITE = 2.0
+# For this many trials, a cautious run leaves an abandoned point alone.
+_WAIT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,15 @@ class Step(Evidence):
     @cached_property
     def region(self) -> Region:
         """Where the pull may be."""
-        return Region(self, self.space, self.planned, self.max_step, self.risk)
+        is_strict = self.safety is not None
+        return Region(
+            self, self.space, self.planned, self.max_step, self.risk, is_strict
+        )
+
+    @property
+    def in_many_steps(self) -> Step:
+        """The same state, with a region that has all that steps could lead to."""
+        return replace(self, max_step=dict.fromkeys(self.max_step, math.inf))
 
     def allows(self, X: np.ndarray, U: Tensor | None = None) -> np.ndarray:
         """Which points of the region's space the pull may be at."""
@@ -139,9 +150,20 @@ class Step(Evidence):
         return X[first], np.bincount(group, pulls)
 
     @property
+    def dropped(self) -> np.ndarray:
+        """The points that were abandoned or skipped, and are to be left alone.
+
+        A run that moves by small steps may have no way round one, so it only waits.
+        """
+        history, X = self.history, self.history.dropped
+        if not (len(X) and self.region.is_cautious):
+            return X
+        return X[np.isin(self.space.keys(X), self.space.keys(history.X[-_WAIT:]))]
+
+    @property
     def taken(self) -> np.ndarray:
         """The points that have been read or dropped, or soon will be."""
-        return np.vstack([self.history.tried, self.history.dropped, self.pending[0]])
+        return np.vstack([self.history.tried, self.dropped, self.pending[0]])
 
     @property
     def is_noisy(self) -> bool | None:
@@ -201,7 +223,10 @@ class Step(Evidence):
         """The reason that there is no point to suggest."""
         if not (self.region.is_cautious or self.history.goal.limits):
             return "Every arm has been tried, and a repeat would show nothing new."
+        steps = " and `max_step`" if self.max_step else ""
+        context = f" at {self.space.fixed}" if self.space.fixed else ""
         return (
-            "Nothing safe is left to try. Every point within the limits has been read "
-            "without noise, or has its replicates, or is predicted to be unsafe."
+            f"Nothing safe is left to try{context}. Every point within the "
+            f"limits{steps} has been read without noise, or has its replicates, or is "
+            "predicted to be unsafe."
         )

@@ -13,6 +13,8 @@ from botorch_gittins.optimiser.evidence import Evidence
 
 # Crashes are remembered, and a setting to go back to is sought, over this many trials.
 RECENT = 200
+# A point is clearly unsafe if it breaks a limit by this many standard deviations.
+CLEARLY = 2.0
 
 
 class Track:
@@ -47,8 +49,9 @@ class Track:
         """Which did neither. A suggestion still running may never have been used."""
         history = self._history
         in_use = (history.status != Status.RUNNING) | ~history.suggested
-        in_use[list(history.goal.baseline[:1])] = True
-        return in_use & history.counted & ~self.bad & np.isfinite(history.X).all(-1)
+        is_sound = history.counted & ~self.bad & np.isfinite(history.X).all(-1)
+        in_use[[row for row in history.goal.baseline if is_sound[row]][:1]] = True
+        return in_use & is_sound
 
     @cached_property
     def standing(self) -> np.ndarray:
@@ -61,7 +64,7 @@ class Track:
         bad = self.bad.nonzero()[0][-RECENT:]
         is_same = (history.X[rows, None] == history.X[bad]).all(-1)
         bad_repeats = (is_same & (rows[:, None] < bad)).sum(-1)
-        is_unsafe = self.risks(history.X[rows]) > self._risk.sigmas
+        is_unsafe = self.risks(history.X[rows]) > CLEARLY
         return rows[(bad_repeats < 2) & ~(is_unsafe & history.in_reach[rows])]
 
     @cached_property

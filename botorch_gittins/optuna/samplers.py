@@ -118,7 +118,9 @@ class IndexSampler(BaseSampler):
             for t in others
         )
         parameter = to_parameter(distribution)
-        if self.rule.max_loss or name in (self.rule.max_step or ()):
+        has_baseline = any(hooks.enqueued(t) is not None for t in others)
+        starts_safe = self.rule.max_loss or (self.rule.safety and has_baseline)
+        if starts_safe or name in (self.rule.max_step or ()):
             # They must not spread out, so all take the baseline's value or the middle.
             position, given = 0, (hooks.enqueued(t) or {} for t in others)
             for values in (x for x in given if name in x):
@@ -144,7 +146,8 @@ class GittinsSampler(IndexSampler):
         max_loss: How much worse than the first enqueued trial another may be expected
             to be, in the objective's units. The study then starts safely from there.
         safety: The chance with which each constraint, and `max_loss`, must be predicted
-            to hold. By default it is 0.977, and 0.989 after a safe start.
+            to hold. By default it is 0.977, and 0.989 after a safe start. If it is
+            given, an enqueued trial is a safe start before any constraint is set.
         seed: Makes a study with one worker repeatable.
 
     Example:

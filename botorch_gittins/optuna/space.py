@@ -16,6 +16,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
+from botorch_gittins.optuna import hooks
 from botorch_gittins.space.parameters import Choice, Parameter, Range
 from botorch_gittins.space.space import Branch, Space
 
@@ -61,7 +62,7 @@ def _is_edited(distributions: Sequence[BaseDistribution]) -> bool:
     return len(runs[-1]) >= _SETTLED and len(runs) == len(set(distributions))
 
 
-class Column(NamedTuple):
+class Input(NamedTuple):
     """A parameter or, if its range depends on a category, the part with one range."""
 
     name: str
@@ -69,7 +70,7 @@ class Column(NamedTuple):
     branches: Sequence[Branch] = ()
 
 
-def _columns(name: str, asked: Sequence[FrozenTrial], whole: bool) -> dict[str, Column]:
+def _columns(name: str, asked: Sequence[FrozenTrial], whole: bool) -> dict[str, Input]:
     """The columns of a parameter, by key, given the trials that asked for it."""
     seen: list[Any] = [trial.distributions[name] for trial in asked]
     if whole and not isinstance(last := seen[-1], CategoricalDistribution):
@@ -79,16 +80,16 @@ def _columns(name: str, asked: Sequence[FrozenTrial], whole: bool) -> dict[str, 
         odd = odd[odd > 0] if last.log else odd
         if len(odd):
             more = [type(last)(x, x, last.log) for x in odd.tolist()]
-            return {name: Column(name, _span([*seen, *more]))}
+            return {name: Input(name, _span([*seen, *more]))}
     if all(d == seen[0] for d in seen):
-        return {name: Column(name, seen[0])}
+        return {name: Input(name, seen[0])}
     if by_branch := _split(name, asked):
         return by_branch
     is_current = _is_edited(seen) and not whole
-    return {name: Column(name, seen[-1] if is_current else _span(seen))}
+    return {name: Input(name, seen[-1] if is_current else _span(seen))}
 
 
-def _split(name: str, asked: Sequence[FrozenTrial]) -> dict[str, Column]:
+def _split(name: str, asked: Sequence[FrozenTrial]) -> dict[str, Input]:
     """A column for each range, if some category decides the range."""
     seen = [trial.distributions[name] for trial in asked]
     for parent, d in sorted(asked[0].distributions.items()):
@@ -101,7 +102,7 @@ def _split(name: str, asked: Sequence[FrozenTrial]) -> dict[str, Column]:
         ):
             keys = {x: f"{name} ({x})" for x in seen}
             return {
-                key: Column(
+                key: Input(
                     name, own, [Branch(parent, v, [key]) for v, x in pairs if x == own]
                 )
                 for own, key in keys.items()
@@ -194,13 +195,13 @@ class StudySpace:
         }
 
     def point(self, trial: FrozenTrial) -> dict[str, float]:
-        """With the middle for what the trial did not ask for."""
+        """With enqueued values, or else the middle, for what it did not ask for."""
         given = self.given(trial)
+        queued = self.context(values) if (values := hooks.enqueued(trial)) else {}
         eras = {era: int(key in given) for era, key in self._eras.items()}
         is_whole = trial.state == TrialState.COMPLETE
-        return (
-            self._middle | given | (eras if is_whole else {**eras, **self.space.fixed})
-        )
+        fixed = {} if is_whole else self.space.fixed
+        return {**self._middle, **queued, **given, **eras, **fixed}
 
     def context(self, values: Mapping[str, Any]) -> dict[str, float]:
         """Those of the `values` that are in range, on branches known to be taken."""

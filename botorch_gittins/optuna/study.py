@@ -103,19 +103,37 @@ def _statuses(
     return statuses
 
 
-def _constraints(trials: Sequence[FrozenTrial]) -> list[dict[str, Reading]]:
+def _limits(trials: Sequence[FrozenTrial], rule: Rule) -> dict[str, str]:
+    """Each constraint's metric. `safety` says that there is one, before any is set."""
+    names = sorted({name for trial in trials for name in trial.constraints})
+    names = names or ([] if rule.safety is None else [""])
+    return {name: f"constraint {name!r}" for name in names}
+
+
+def _constraints(
+    trials: Sequence[FrozenTrial], limits: dict[str, str]
+) -> list[dict[str, Reading]]:
     """As in Optuna, a complete trial meets a constraint that it did not set."""
-    stated = [trial.constraints for trial in trials]
-    met = dict.fromkeys(sorted({name for each in stated for name in each}), 0.0)
-    return [
-        {
-            f"constraint {name!r}": Reading(0.0 if x == -math.inf else x)
-            for name, x in (
-                met | each if t.state == TrialState.COMPLETE else each
-            ).items()
-        }
-        for t, each in zip(trials, stated, strict=True)
+    readings = []
+    for trial in trials:
+        unset = dict.fromkeys(limits if trial.state == TrialState.COMPLETE else (), 0.0)
+        values = unset | trial.constraints
+        readings.append(
+            {
+                limits[n]: Reading(0.0 if x == -math.inf else x)
+                for n, x in values.items()
+            }
+        )
+    return readings
+
+
+def _baseline(trials: Sequence[FrozenTrial], history: Sequence[Trial]) -> list[int]:
+    """The positions of the enqueued trials, and of any repeats of the first."""
+    rows = [i for i, trial in enumerate(trials) if hooks.enqueued(trial) is not None]
+    repeats = [
+        i for i, t in enumerate(history) if rows and t.point == history[rows[0]].point
     ]
+    return list(dict.fromkeys(rows + repeats))
 
 
 def _cost(trial: FrozenTrial, rule: Rule, seconds: float) -> dict[str, Reading]:
@@ -151,10 +169,13 @@ def read_study(
 ) -> Optimiser:
     """The optimiser of some of the study's trials."""
     sign, now = sign_of(study), time.time()
-    trials = [t for t in trials if t.state.is_finished() or t.params]
+    first = next((t for t in trials if hooks.enqueued(t) is not None), None)
+    trials = [t for t in trials if t.state.is_finished() or t.params or t is first]
     times = np.reshape([times_of(trial) for trial in trials], (-1, 2))
-    statuses, constraints = _statuses(trials, times, now), _constraints(trials)
-    history = []
+    statuses = _statuses(trials, times, now)
+    limits = _limits(trials, rule)
+    constraints = _constraints(trials, limits)
+    history, marked = [], hooks.are_marked(study, trials)
     for i, (trial, value) in enumerate(zip(trials, _values(trials, sign), strict=True)):
         began, ended = times[i].tolist()
         readings = constraints[i] | _cost(trial, rule, ended - began)
@@ -166,17 +187,14 @@ def read_study(
                 statuses[i],
                 readings,
                 number=trial.number,
-                suggested=hooks.is_marked(study, trial),
+                suggested=marked[i],
                 began=began,
                 ended=ended,
             )
         )
-    limits = sorted({name for each in constraints for name in each})
-    enqueued = [
-        i for i, trial in enumerate(trials) if hooks.enqueued(trial) is not None
-    ]
+    baseline = _baseline(trials, history)
     goal = Goal(
-        {OBJECTIVE: sign}, [Limit({name: 1.0}, 0.0) for name in limits], enqueued
+        {OBJECTIVE: sign}, [Limit({x: 1.0}, 0.0) for x in limits.values()], baseline
     )
     rule = replace(
         rule,

@@ -294,7 +294,8 @@ class Space:
         if self.candidates and not self.size <= MAX_CANDIDATES:
             names = [list(self.parameters)[i] for i in self._seeds[1]]
             raise InputError(
-                f"With every value of {names}, the candidates make {self.size:,} "
-                f"points, and the limit is {MAX_CANDIDATES:,}. List or fix those too."
+                f"With every value of {names}, the candidates make more than "
+                f"{MAX_CANDIDATES:,} points. Give those a column or a `step_size`, or "
+                "fix them."
             )
         return self.listed() if self.candidates or self.size <= MAX_LISTED else None

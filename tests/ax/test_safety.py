@@ -176,3 +176,81 @@ def test_a_context_in_which_nothing_is_safe_is_refused(lab):
     )
     with pytest.raises(SearchSpaceExhausted, match="predicted to be unsafe"):
         run.ask(x=90.0)
+
+
+def slope(x):
+    return {"y": -abs(x - 20.0), "g": x}
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [
+        lambda client: client.mark_trial_failed(0),
+        lambda client: client.mark_trial_abandoned(0),
+        lambda client: client.complete_trial(0, {"y": np.nan, "g": 10}),
+        lambda client: client.complete_trial(0, {"y": -10, "g": 51}),
+    ],
+)
+def test_max_loss_outlasts_a_baseline_that_went_wrong(lab, lose):
+    strategy = gittins_strategy(budget=20, max_loss=5, seed=0)
+    run = lab(strategy, {"x": PERCENT}, limits=["g <= 50"])
+    run.client.attach_baseline({"x": 10.0})
+    lose(run.client)
+    assert get_plate(run.client, 3, replicates=1).x.tolist() == [10]
+    ((index, point),) = run.client.get_next_trials(1).items()
+    assert abs(point["x"] - 10) <= 2 + 1e-9
+    run.tell(1, slope(10))
+    run.tell(index, slope(**point))
+    for _ in range(4):
+        ((index, point),) = run.client.get_next_trials(1).items()
+        assert slope(**point)["y"] > -15
+        run.tell(index, slope(**point))
+
+
+def test_a_baseline_that_keeps_failing_is_refused(lab):
+    run = lab(gittins_strategy(budget=20, max_loss=5), {"x": PERCENT})
+    run.client.mark_trial_failed(run.client.attach_baseline({"x": 10.0}))
+    run.client.mark_trial_failed(*run.client.get_next_trials(1))
+    with pytest.raises(UserInputError, match="`max_loss` is measured from"):
+        run.client.get_next_trials(1)
+
+
+@pytest.mark.parametrize("safety", [None, 0.6, 0.999])
+def test_no_plate_is_filled_with_unsafe_wells_after_any_start(lab, safety):
+    strategy = gittins_strategy(budget=99, safety=safety, seed=0)
+    run = lab(strategy, {"x": PERCENT}, limits=["g <= 110"])
+    first = get_plate(run.client, 6)
+    attach_table(run.client, first.assign(**rising(**first)))
+    plate = get_plate(run.client, 96, replicates=1)
+    predicted = run.client.predict(plate.to_dict("records")[1:])
+    assert 3 < len(plate) < 96
+    assert max(p["g"][0] for p in predicted) <= 110 + 1e-6
+
+
+@seeds
+@pytest.mark.parametrize("end", ["mark_trial_abandoned", "mark_trial_failed"])
+def test_one_lost_trial_is_no_wall_on_a_grid(lab, end, seed):
+    strategy = gittins_strategy(discount=0.98, max_step={"n": 1}, seed=seed)
+    run = from_baseline(lab(strategy, {"n": (0, 20)}), lambda n: {"y": n}, n=5)
+    lost = False
+    for _ in range(40):
+        ((index, point),) = run.client.get_next_trials(1).items()
+        if point["n"] == 8 and not lost:
+            getattr(run.client, end)(index)
+            lost = True
+        else:
+            run.tell(index, {"y": point["n"]})
+    assert lost
+    assert recommend(run.client)["n"] > 9
+
+
+def test_pandora_walks_back_out_of_a_dead_end(lab):
+    strategy = pandora_strategy(budget=25, max_step={"n": 1}, seed=0)
+    run = lab(strategy, {"n": (0, 9)})
+    attach_table(run.client, {"n": [2, 1, 0], "y": [2, 1, 0], "y_sem": 0})
+    tried = [0]
+    while not should_stop(run.client):
+        ((index, point),) = run.client.get_next_trials(1).items()
+        run.tell(index, {"y": (point["n"], 0.0)})
+        tried.append(point["n"])
+    assert tried == list(range(10))

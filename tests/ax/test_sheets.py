@@ -66,29 +66,127 @@ def test_a_growing_sheet_is_its_trials_once(run, rng, indexed):
     assert run.note(run.ask()[0])["horizon"] == 16
 
 
-@indexed
 @pytest.mark.parametrize("row", [0, 3, 7])
-def test_a_correction_and_a_late_column_update_the_same_trials(run, rng, indexed, row):
+def test_a_correction_and_a_late_column_update_the_same_trials(run, rng, row):
     sheet = measured(get_plate(run.client, 8), rng).assign(purity=np.nan)
     typo = sheet.copy()
     typo.loc[row, "y"] = 850
-    attach_table(run.client, through_csv(typo, indexed))
+    attach_table(run.client, through_csv(typo))
     run.client.configure_tracking_metrics(["purity"])
-    attach_table(run.client, through_csv(sheet.assign(purity=sheet.x), indexed))
+    attach_table(run.client, through_csv(sheet.assign(purity=sheet.x)))
     for client in (run.client, *run.reloads()):
         assert state(client).y.tolist() == pytest.approx(sheet.y.tolist())
         assert state(client).purity.tolist() == pytest.approx(sheet.x.tolist())
 
 
-@indexed
-def test_a_corrected_setting_moves_its_trial(run, rng, indexed):
+def test_a_late_column_needs_no_index(run, rng):
+    sheet = measured(get_plate(run.client, 8), rng)
+    attach_table(run.client, through_csv(sheet, False))
+    run.client.configure_tracking_metrics(["purity"])
+    attach_table(run.client, through_csv(sheet.assign(purity=sheet.x), False))
+    assert state(run.client).purity.tolist() == pytest.approx(sheet.x.tolist())
+
+
+def test_a_corrected_setting_moves_its_trial(run, rng):
     sheet = measured(get_plate(run.client, 6), rng)
-    attach_table(run.client, through_csv(sheet, indexed))
+    attach_table(run.client, through_csv(sheet))
     sheet.loc[2, ["x", "base"]] = 3.0, "Cs"
-    attach_table(run.client, through_csv(sheet, indexed))
+    attach_table(run.client, through_csv(sheet))
     for client in (run.client, *run.reloads()):
         assert state(client).x.tolist() == pytest.approx(sheet.x.tolist())
         assert state(client).y.tolist() == pytest.approx(sheet.y.tolist())
+
+
+EDITS = {
+    "a result": lambda t: t.assign(y=t.y.where(t.index != 0, 850)),
+    "a setting": lambda t: t.assign(x=t.x.where(t.index != 2, 3.0)),
+    "rounded": lambda t: t.round(1),
+    "other units": lambda t: t.assign(y=t.y * 100),
+    "every setting": lambda t: t.assign(x=t.x / 2),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_an_edited_sheet_with_no_indices_is_refused(run, rng, edit):
+    sheet = measured(get_plate(run.client, 6), rng)
+    attach_table(run.client, through_csv(sheet, False))
+    before = state(run.client)
+    with pytest.raises(UserInputError, match="Add a trial_index column"):
+        attach_table(run.client, through_csv(edit(sheet).sort_values("y"), False))
+    pd.testing.assert_frame_equal(state(run.client), before)
+
+
+def test_a_second_day_of_whole_numbers_never_overwrites_the_first(lab, rng):
+    x, refused = np.arange(8) * 10.0, 0
+    for _ in range(40):
+        run = lab(None, {"x": (0.0, 100.0)})
+        days = [rng.normal(x, 2).round() for _ in range(2)]
+        attach_table(run.client, {"x": x, "y": days[0]})
+        try:
+            attach_table(run.client, {"x": x, "y": days[1]})
+        except UserInputError:
+            refused, days = refused + 1, days[:1]
+        assert state(run.client).y.tolist() == np.concatenate(days).tolist()
+    assert refused < 8
+
+
+@pytest.mark.parametrize("first", [0, 1, 101])
+def test_a_sheet_that_numbers_itself_may_grow_and_be_corrected(run, first):
+    sheet = pd.DataFrame(
+        {"x": [10.0, 12, 14, 16, 18], "base": "K", "y": [1, np.nan, 3, 4, 5]},
+        pd.RangeIndex(first, first + 5, name="trial_index"),
+    )
+    for rows in (1, 1, 4, 4):
+        attach_table(run.client, sheet[:rows])
+    sheet["y"] = [1, 2, 30, 4, 5]
+    for client in run.reloads():
+        attach_table(client, sheet)
+        found = state(client).sort_values("x")[["x", "y"]].to_numpy()
+        assert found.tolist() == sheet[["x", "y"]].to_numpy().tolist()
+
+
+def test_shifted_indices_are_refused(run, rng):
+    sheet = measured(get_plate(run.client, 12), rng)
+    attach_table(run.client, sheet)
+    with pytest.raises(UserInputError, match="nothing like"):
+        attach_table(run.client, sheet.drop(9).set_axis(sheet.index[:11]))
+
+
+def test_a_blank_setting_is_not_taken_for_the_option_none(lab):
+    space = {"x": (0.0, 1.0), "metal": ["None", "Pd", "Ni"]}
+    run = lab(gittins_strategy(budget=9, seed=0), space)
+    plate = get_plate(run.client, 3).assign(y=[1, 2, 3])
+    attach_table(run.client, plate.assign(x=np.nan, metal=np.nan))
+    assert state(run.client).metal.tolist() == plate.metal.tolist()
+    with pytest.raises(UserInputError, match="may be 'None', or the planned"):
+        attach_table(run.client, plate.assign(metal=np.nan))
+
+
+def test_a_kept_cell_that_ceases_to_be_a_number_is_not_used(run):
+    sheet = pd.DataFrame({"trial_index": [0, 1], "x": [1, 2], "base": "K", "y": [1, 2]})
+    for purity in (99, "<50"):
+        attach_table(run.client, sheet.assign(purity=[98, purity], __type=1))
+    client, *_ = run.reloads()
+    client.configure_optimization("y", ["purity >= 95"])
+    with pytest.warns(UserWarning, match="'purity' was not a number"):
+        recommend(client)
+    assert state(client).purity.isna().tolist() == [False, True]
+
+
+def test_a_run_with_no_result_still_has_its_cost(lab):
+    run = lab(pandora_strategy(cost_metric="cost", cost_budget=100, seed=0))
+    plate = get_plate(run.client, 3)
+    attach_table(run.client, plate.assign(y=[1, 2, None], cost=[10, 10, 500]))
+    run.client.mark_trial_failed(2)
+    assert should_stop(run.client)
+
+
+def test_a_corrected_control_is_not_the_baseline(lab):
+    run = lab(gittins_strategy(budget=9))
+    run.tell(run.client.attach_baseline({"x": 0.5}), {"y": 10})
+    for x in (0.5, 0.8):
+        attach_table(run.client, {"trial_index": [1], "x": [x], "y": [11]})
+    assert run.experiment.status_quo.parameters == {"x": 0.5}
 
 
 def test_a_plate_is_completed_at_the_settings_really_used(run, rng):
@@ -160,7 +258,7 @@ def test_a_sheet_rebuilds_a_lost_experiment(lab, rng):
     sheet, run = measured(sheet, rng), lab(None, SPACE)
     for _ in range(2):
         assert attach_table(run.client, sheet).tolist() == [2, 0, 1]
-    with pytest.warns(UserWarning, match="numbered afresh"):
+    with pytest.warns(UserWarning, match="other indices"):
         assert attach_table(lab(None, SPACE).client, sheet[:1]).tolist() == [0]
 
 
@@ -244,6 +342,7 @@ def test_a_few_results_among_many_pending_rows(run):
         ("x;base;y\n1;K;10³", "10³"),
         ("x;base;y\n1;K;1_0", "1_0"),
         ("x;base;y\n1;K;2,5\n2;K;1.250", "thousands"),
+        ("x;base;y\n1.000;K;2,5\n-;;", "thousands"),
         ("x;base;y\n1;K;0.7\n2;K;85%", "one way"),
         ("x;base;y;y\n1;K;2;3", "'y' twice"),
         ("x;base;Y (%)\n1;K;2", r"rename\(columns=\{'Y \(%\)': 'y'\}\)"),

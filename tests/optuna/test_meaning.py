@@ -263,3 +263,41 @@ def test_the_objective_is_guarded_from_an_enqueued_baseline():
     study.optimize(bowl, 20)
     assert max(trial.value for trial in study.trials) < 0.0225 + 0.03
     assert study.best_value < 1e-3
+
+
+@pytest.mark.parametrize("options", [{"max_loss": 0.1}, {"safety": 0.99}])
+def test_workers_stay_by_an_enqueued_trial_that_has_yet_to_begin(options):
+    study = optuna.create_study(sampler=GittinsSampler(budget=9, **options))
+    study.enqueue_trial({"x": 0.1})
+    trials = [study.ask() for _ in range(4)]
+    for trial in reversed(trials):
+        assert trial.suggest_float("x", 0, 1) == pytest.approx(0.1, abs=0.021)
+
+
+def test_a_failed_baseline_is_run_again():
+    def objective(trial):
+        return bowl(trial) * (1 if trial.number else math.nan)
+
+    study = optuna.create_study(sampler=GittinsSampler(budget=9, max_loss=0.05))
+    study.enqueue_trial({"x": 0.1})
+    study.optimize(objective, 6)
+    assert study.trials[1].params == {"x": 0.1}
+    assert max(trial.value for trial in study.trials[1:]) < 0.04 + 0.05
+
+
+def test_an_objective_that_is_always_infinite_stops_at_a_price():
+    sampler = PandoraSampler(price=0.01, seed=0)
+    study = run(lambda t: bowl(t) + math.inf, sampler, 50, callbacks=[pandora_callback])
+    assert len(study.trials) == 30
+
+
+def test_a_copied_study_is_the_same_study():
+    old, new = (optuna.storages.InMemoryStorage() for _ in range(2))
+    sampler = GittinsSampler(budget=4, seed=0)
+    study = optuna.create_study(storage=old, sampler=sampler, study_name="a")
+    study.optimize(bowl, 4)
+    optuna.copy_study(
+        from_study_name="a", from_storage=old, to_storage=new, to_study_name="b"
+    )
+    copy = optuna.load_study(study_name="b", storage=new, sampler=sampler)
+    assert bowl(copy.ask()) == bowl(study.ask())

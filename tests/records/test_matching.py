@@ -28,7 +28,7 @@ def test_a_grown_sheet_adds_only_its_new_rows(data, arms, indexed, coarse):
     order = data.draw(st.permutations(range(len(arms))))
     runs = [Run(i, i if indexed else None, {"x": arms[i]}, y[i], {}) for i in order]
     try:
-        numbers = match(runs, Results(SPACE, trials, GOAL))
+        numbers = [run.number for run in match(runs, Results(SPACE, trials, GOAL))]
     except InputError:
         # Without an index, a row may be either an old trial or its replicate.
         assert not indexed
