@@ -22,6 +22,7 @@ from botorch_gittins.utils.decision import StopDecision
 OPTIMISM = 2.5
 # Readings that span this many trials' prices have shown the objective's scale.
 _SCALE_SEEN = 5
+STILL_RUNNING = "Trials are still running."
 
 
 def points_needed(dim: int, spread: float) -> int:
@@ -102,7 +103,10 @@ def should_stop(
     if min_points is not None:
         check_range("min_points", min_points, 0)
         needed = min_points
-    return decide(float(best) - incumbent.item(), len(tried), needed)
+    margin, pending = float(best) - incumbent.item(), acq_function.X_pending
+    if margin <= 0 and pending is not None and len(pending):
+        return StopDecision(False, margin, STILL_RUNNING)
+    return decide(margin, len(tried), needed)
 
 
 def _as_in_the_strategies(acquisition: PandoraAcquisition) -> PandoraAcquisition:
@@ -122,7 +126,7 @@ def _as_in_the_strategies(acquisition: PandoraAcquisition) -> PandoraAcquisition
 def _spread(acquisition: PandoraAcquisition, tried: Tensor) -> float:
     """The range of the results, in prices; 0 if every reading is the same."""
     parts = (getattr(x, "train_targets", None) for x in acquisition.model.modules())
-    if not any((y != y[..., :1]).any() for y in parts if y is not None):
+    if not any((y != y[..., :1]).any() for y in parts if isinstance(y, Tensor)):
         return 0.0
     means = acquisition.expected(tried)
     return (

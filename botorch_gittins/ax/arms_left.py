@@ -6,6 +6,7 @@ from typing import Any
 
 from ax.core.experiment import Experiment
 from ax.generation_strategy.transition_criterion import TrialCountPausingCriterion
+from ax.generators.torch.botorch_modular.surrogate import SurrogateSpec
 
 from botorch_gittins.ax.adapter import PandoraAdapter
 from botorch_gittins.ax.generator import IndexGenerator
@@ -18,13 +19,15 @@ class UntriedArms(TrialCountPausingCriterion):
     Ax would otherwise lose all the trials of a call when one of them cannot be made.
     """
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(
+        self, options: dict[str, Any], surrogate_spec: SurrogateSpec | None = None
+    ) -> None:
         super().__init__(threshold=0)
-        self.options = options
+        self.options, self.surrogate_spec = options, surrogate_spec
 
     def num_till_threshold(self, experiment: Experiment, trials_from_node: Any) -> int:
         """The number of arms left, or -1 for no limit."""
-        generator = IndexGenerator(self.options)
+        generator = IndexGenerator(self.options, self.surrogate_spec)
         adapter = PandoraAdapter(experiment=experiment, generator=generator)
         left = adapter.optimiser.arms_left(trials_wanted())
         # With none left, asking is allowed, so that the strategy can say why not.

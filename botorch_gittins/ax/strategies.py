@@ -35,7 +35,7 @@ def _strategy(
     node = GenerationNode(
         generator.value,
         [GeneratorSpec(generator, arguments)],
-        pausing_criteria=[UntriedArms(options.saved())]
+        pausing_criteria=[UntriedArms(options.saved(), surrogate_spec)]
         * isinstance(options, PandoraRule),
     )
     return GenerationStrategy(name=generator.value, nodes=[node])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from botorch_gittins.data.trial import Status, Trial
 
 # Continuous settings this close, as a share of their ranges, are the same.
 _ROUNDING = 5e-3
+# A setting is not taken to have been rounded by more than this share of its range.
+_COARSE = 0.05
 # The position of a trial in the history, for the positions of some rows in the table.
 Pairs = dict[int, int]
 
@@ -50,9 +53,14 @@ class Comparison:
         return bool((self.gaps(row, trial) <= self._slack).all())
 
     def same_result(self, row: int, trials: np.ndarray | int) -> np.ndarray:
-        """Ax saves ten decimal places, and a table may be float32."""
-        reward = self.told.rewards[row]
-        return abs(self.history.rewards[trials] - reward) <= 1e-9 + 2e-7 * abs(reward)
+        return _are_equal(self.history.rewards[trials], self.told.rewards[row])
+
+    def contradicts(self, row: int, trial: int) -> bool:
+        """Whether the row has another value of a metric than a finished trial has."""
+        old, new = self.history.trials[trial].readings, self.runs[row].readings
+        shared = [m for m in old.keys() & new.keys() if np.isfinite(old[m].mean)]
+        is_same = all(_are_equal(old[m].mean, new[m].mean) for m in shared)
+        return bool(self.finished[trial]) and not is_same
 
     def pair(
         self,
@@ -73,6 +81,31 @@ class Comparison:
                 left[pairs[row]] = False
         return pairs
 
+    def pair_rounded(self, rows: list[int], among: np.ndarray) -> Pairs:
+        """Rows that differ from a trial only by having fewer decimal places."""
+        new, old = (np.c_[x.X, x.rewards] for x in (self.told, self.history))
+        columns = self.history.space.columns
+        widest = [_COARSE * (p.high - p.low) * np.isinf(p.count) for p in columns]
+        slack = np.minimum([*widest, np.inf], [_last_place(x) / 2 for x in new[rows].T])
+        pairs = {}
+        for row in rows:
+            # A running trial has no result to differ by.
+            trials = np.flatnonzero(among)
+            trials = trials[~(abs(old[trials] - new[row]) > slack + 1e-9).any(-1)]
+            if len(trials) and not self.same_settings(row, trials[0]):
+                pairs[row] = trials[0]
+        return pairs
+
     def labels(self, rows: Iterable[int]) -> str:
         """Some rows, for a message."""
         return brief([self.runs[row].label for row in rows])
+
+
+def _are_equal(old: Any, new: float) -> np.ndarray:
+    """Ax saves ten decimal places, and a table may be float32."""
+    return abs(old - new) <= 1e-9 + 2e-7 * abs(new)
+
+
+def _last_place(x: np.ndarray) -> float:
+    """0.01 if the numbers are written to two decimal places."""
+    return next((10.0**-d for d in range(7) if np.allclose(x, x.round(d), 2e-7, 0)), 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,9 +22,6 @@ def match(runs: Sequence[Run], history: Results) -> list[Run]:
     """The runs with their trials' numbers. One that `history` lacks is a new trial."""
     table = Comparison(runs, history)
     _check_distinct(runs)
-    if (numbers := _own_numbers(table)) is not None:
-        runs = _renumbered(runs, numbers)
-        table = Comparison(runs, history)
     named = _by_index(table)
     unnamed = [i for i, run in enumerate(runs) if run.number is None]
     found = named | recognise(table, unnamed, named)
@@ -36,50 +32,6 @@ def match(runs: Sequence[Run], history: Results) -> list[Run]:
         number = int(table.numbers[found[i]]) if i in found else run.number
         matched.append(run._replace(number=next(unused) if number is None else number))
     return matched
-
-
-def _own_numbers(table: Comparison) -> dict[float, int] | None:
-    """If the table has a numbering of its own, the trials that have such numbers.
-
-    Ax can leave no gaps among its indices, so a first table that counts from 1 is
-    numbered afresh. Its trials keep its numbers, to know it by when it comes again.
-    """
-    trials = table.history.trials
-    named = {i: r.number for i, r in enumerate(table.runs) if r.number is not None}
-    if not trials and (numbers := set(named.values())) != set(range(len(numbers))):
-        warnings.warn(
-            f"The {INDEX} of `table` does not count 0, 1, 2 and so on, so its trials "
-            "have other indices, which are returned. Use those beside `get_plate`'s.",
-            stacklevel=5,
-        )
-        return {}
-    kept = {
-        n: i for i, t in enumerate(trials) if (n := t.others.get(INDEX)) is not None
-    }
-    indices = {t.number: i for i, t in enumerate(trials)}
-
-    def agreement(positions: dict[float, int] | dict[int, int]) -> int:
-        pairs = [(row, positions[n]) for row, n in named.items() if n in positions]
-        return sum(table.same_settings(*p) + int(table.same_result(*p)) for p in pairs)
-
-    if kept and agreement(kept) > agreement(indices):
-        return {number: trials[i].number for number, i in kept.items()}
-    return None
-
-
-def _renumbered(runs: Sequence[Run], numbers: dict[float, int]) -> list[Run]:
-    """Runs with the indices of the trials that their own numbers stand for."""
-    renumbered, seen = [], set[int]()
-    for run in runs:
-        if run.number is None:
-            renumbered.append(run)
-        elif run.readings and run.number not in seen:
-            seen.add(run.number)
-            others = {**run.others, INDEX: run.number}
-            renumbered.append(
-                run._replace(number=numbers.get(run.number), others=others)
-            )
-    return renumbered
 
 
 def _by_index(table: Comparison) -> Pairs:
@@ -94,8 +46,8 @@ def _by_index(table: Comparison) -> Pairs:
         raise InputError(
             f"`table` has the {INDEX} {brief(new)}, and there are no such trials. "
             f"Number runs of your own from {table.next_number} on with no gaps, or "
-            "leave theirs blank. If the table is of another experiment, drop that "
-            "column."
+            "leave theirs blank. If the numbers are your own or another experiment's, "
+            "rename that column."
         )
     return found
 

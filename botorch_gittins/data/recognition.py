@@ -30,12 +30,19 @@ def recognise(table: Comparison, rows: list[int], named: Pairs) -> Pairs:
     is_retold = bool(table.finished[list(named.values())].any())
     found = _retold(table, whole, finished, running, is_retold)
     found |= table.pair(_besides(rows, found), running)
+    new = _besides(whole, found)
+    rounded = table.pair_rounded(new, (finished | running) & ~_mask(table, found))
+    if 2 * len(rounded) > len(new):
+        raise _doubt(table, rounded, "those rounded")
     # A row with only other metrics adds them to a finished trial.
     told = {metric for run in table.runs for metric in run.readings}
     lacking = np.array([bool(told - t.readings.keys()) for t in table.history.trials])
     partial = _besides(rows, {*found, *whole})
     among = finished & lacking.astype(bool) & ~_mask(table, found)
-    return found | table.pair(partial, among)
+    found |= table.pair(partial, among)
+    if changed := {r: t for r, t in found.items() if table.contradicts(r, t)}:
+        raise _doubt(table, changed, "corrections")
+    return found
 
 
 def _retold(
@@ -62,7 +69,8 @@ def _retold(
         raise _doubt(table, moved, "corrections")
     if alike and _is_converted(table, equal | alike):
         raise _doubt(table, alike, "corrections")
-    is_chance = len(equal) < max(len(alike), 1) and equal.keys().isdisjoint(precise)
+    # Replicates may tie with a few old results, under a third of them.
+    is_chance = 2 * len(equal) < max(len(alike), 1) and equal.keys().isdisjoint(precise)
     if is_chance and not is_retold:
         return {}
     if alike or moved:

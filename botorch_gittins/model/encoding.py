@@ -18,6 +18,8 @@ from botorch_gittins.space.space import Space
 # Descriptors are reduced to this many directions. They explain this share of how two
 # categories differ, and the rest is each one's own.
 _MOST_DESCRIPTORS, _DESCRIBED = 8, 0.85
+# An ordered parameter with more values than this is modelled as continuous.
+_MOST_LEVELS = 2048
 
 
 class Covariate(NamedTuple):
@@ -66,7 +68,7 @@ class Encoding:
                 categories[j] = len(p.values)
                 if p.descriptors.keys() & set(p.values):
                     embeddings[j] = _embedding(p)
-            elif p.count < np.inf:
+            elif p.count <= _MOST_LEVELS:
                 levels[j] = int(p.count)
         fixed = tuple(j for j, name in enumerate(space.input_names) if name in context)
         return cls(len(space.inputs), levels, categories, fixed, embeddings)

@@ -17,12 +17,15 @@ _ATTEMPTS = 2
 def baseline_again(step: Step) -> np.ndarray | None:
     """The baseline, if the run was to start safely from it and so far cannot."""
     history, goal = step.history, step.history.goal
-    if not (rows := list(goal.baseline)) or not goal.limits or step.limits.safe_start:
+    if not (rows := list(goal.baseline)):
         return None
     is_lost = (history.went_wrong | ~history.counted)[rows].all()
+    lacks_start = bool(goal.limits) and not step.limits.safe_start
     has_max_loss = any(limit.slack for limit in goal.limits)
-    is_needed = has_max_loss or (is_lost and any(x.relative for x in goal.limits))
-    if not (is_needed or (is_lost and not history.result_count)):
+    is_measure = has_max_loss or (is_lost and any(x.relative for x in goal.limits))
+    is_first = is_lost and not (history.has_result & ~history.free).any()
+    is_needed = lacks_start and (is_measure or (is_first and step.safety is not None))
+    if not (is_needed or (is_first and (lacks_start or step.max_step))):
         return None
     x = step.space.with_fixed(history.X[rows[:1]])
     setbacks = (history.crashed | step.limits.broken)[rows].sum()
@@ -30,7 +33,7 @@ def baseline_again(step: Step) -> np.ndarray | None:
         return x[0]
     if is_needed:
         raise InputError(
-            f"{'`max_loss`' if has_max_loss else 'A limit'} is measured from the "
+            f"{'`max_loss`' if has_max_loss else 'A limit'} depends on the "
             f"baseline, trial {history.trials[rows[0]].number}, which has failed, "
             "breaks a constraint or is outside the search space. Attach a trial inside "
             "it that meets the limits, or choose another baseline."
@@ -46,6 +49,8 @@ def way_across(rule: Rule, step: Step) -> tuple[np.ndarray, float] | None:
     target, score = far.best(rule.score(far, rule.index(far)), rule.avoided(far))
     if here is None or score == -math.inf:
         return None
+    if step.region.setbacks:
+        return here, score
     u = step.unit(target[None])
     x, nearness = step.best(lambda U: -(U - u).norm(dim=-1), step.dropped)
     is_nearer = -nearness < (step.unit(here[None]) - u).norm().item() - 1e-9

@@ -147,6 +147,11 @@ class Limits:
         return np.reshape([excess.readings for excess in self._all], shape)
 
     @cached_property
+    def are_read(self) -> np.ndarray:
+        """Which trials have a reading of every limit."""
+        return np.asarray(np.isfinite(self._readings).all(0))
+
+    @cached_property
     def broken(self) -> np.ndarray:
         """Which trials were read to break a limit."""
         return np.asarray((self._readings > 0).any(0))

@@ -166,7 +166,7 @@ class Optimiser:
         """The trial whose arm has the best posterior mean, and that arm in `context`.
 
         Only arms that lie in the space and probably meet the constraints compete, and
-        those with a final result come first.
+        those with a final result and a reading of each constraint come first.
         """
         return recommend(self._without_estimates().step(context))
 

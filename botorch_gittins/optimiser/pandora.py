@@ -13,7 +13,12 @@ from torch import Tensor
 
 from botorch_gittins.acquisition.indices import log_gain, repeated_pandora
 from botorch_gittins.acquisition.outcomes import Index
-from botorch_gittins.acquisition.stopping import OPTIMISM, decide, points_needed
+from botorch_gittins.acquisition.stopping import (
+    OPTIMISM,
+    STILL_RUNNING,
+    decide,
+    points_needed,
+)
 from botorch_gittins.data.trial import Status
 from botorch_gittins.optimiser.budget import Budget, Deadline
 from botorch_gittins.optimiser.detours import way_across
@@ -162,7 +167,7 @@ class PandoraRule(Rule):
         if reason := self.why_spent(step):
             return StopDecision(True, margin, reason)
         if margin <= 0 and step.running:
-            return StopDecision(False, margin, "Trials are still running.")
+            return StopDecision(False, margin, STILL_RUNNING)
         if margin == -math.inf:
             return StopDecision(True, margin, step.why_empty())
         if self.price is None:

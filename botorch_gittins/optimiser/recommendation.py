@@ -28,7 +28,11 @@ def recommend(step: Step) -> tuple[Trial, dict[str, Any]]:
     ranks = [step.models.reward.at(U).expected.numpy()]
     if _is_exact(step) and not moved.any():
         ranks.append(np.nan_to_num(history.rewards[rows], nan=-np.inf))
-    ranks += [history.status[rows] == Status.COMPLETED, feasible]
+    ranks += [
+        step.limits.are_read[rows],
+        history.status[rows] == Status.COMPLETED,
+        feasible,
+    ]
     best = np.lexsort([-np.arange(len(rows)), *ranks])[-1]
     return history.trials[rows[best]], step.space.decode(X[best])
 
@@ -45,7 +49,9 @@ def _competing(step: Step) -> np.ndarray:
     history, space = step.history, step.space
     rows = history.has_result.nonzero()[0]
     unfinished = history.status[rows] != Status.COMPLETED
-    rows = rows[np.lexsort([step.limits.broken[rows], unfinished])]
+    rows = rows[
+        np.lexsort([~step.limits.are_read[rows], step.limits.broken[rows], unfinished])
+    ]
     rows = rows[group_rows(history.X[rows])[0]]
     X = space.with_fixed(history.X[rows])
     # A context must not move an arm to a branch in which it was never tried.

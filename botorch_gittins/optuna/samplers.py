@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -66,7 +67,11 @@ class IndexSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, known: StudySpace
     ) -> dict[str, Any]:
         others = [t for t in hooks.all_trials(study) if t.number != trial.number]
-        optimiser = read_study(study, others, known, self.rule)
+        rule = self.rule
+        if rule.max_loss and all(hooks.enqueued(t) is None for t in others):
+            # This trial is the baseline, with some parameters left to be chosen.
+            rule = replace(rule, max_loss=None)
+        optimiser = read_study(study, others, known, rule)
         fixed = hooks.unwrapped(study.sampler)[1] | (hooks.enqueued(trial) or {})
         context = known.context(fixed | trial.params)
         # Workers that are choosing at the same moment all work out the same batch, and

@@ -194,14 +194,16 @@ class StudySpace:
             and (not branches or trial.distributions[name] == own)
         }
 
-    def point(self, trial: FrozenTrial) -> dict[str, float]:
-        """With enqueued values, or else the middle, for what it did not ask for."""
+    def point(
+        self, trial: FrozenTrial, in_use: Mapping[str, float]
+    ) -> dict[str, float]:
+        """What it did not ask for is as enqueued, or as `in_use`, or the middle."""
         given = self.given(trial)
         queued = self.context(values) if (values := hooks.enqueued(trial)) else {}
         eras = {era: int(key in given) for era, key in self._eras.items()}
         is_whole = trial.state == TrialState.COMPLETE
         fixed = {} if is_whole else self.space.fixed
-        return {**self._middle, **queued, **given, **eras, **fixed}
+        return {**self._middle, **in_use, **queued, **given, **eras, **fixed}
 
     def context(self, values: Mapping[str, Any]) -> dict[str, float]:
         """Those of the `values` that are in range, on branches known to be taken."""

@@ -6,7 +6,7 @@ import math
 import time
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -127,6 +127,25 @@ def _constraints(
     return readings
 
 
+def _points(
+    trials: Sequence[FrozenTrial], known: StudySpace, rule: Rule
+) -> Iterator[dict[str, float]]:
+    """A parameter with a `max_step` keeps its value while trials do not ask for it."""
+    stepped = [k for k, c in known.columns.items() if c.name in (rule.max_step or ())]
+    in_use: dict[str, float] = {}
+    for trial in trials:
+        point = known.point(trial, in_use)
+        yield point
+        if not stepped:
+            continue
+        stated = known.given(trial) | known.context(hooks.enqueued(trial) or {})
+        has_value = trial.value is not None
+        went_well = has_value and all(x <= 0 for x in trial.constraints.values())
+        for key in stated.keys() & stepped:
+            if went_well or key not in in_use:
+                in_use[key] = point[key]
+
+
 def _baseline(trials: Sequence[FrozenTrial], history: Sequence[Trial]) -> list[int]:
     """The positions of the enqueued trials, and of any repeats of the first."""
     rows = [i for i, trial in enumerate(trials) if hooks.enqueued(trial) is not None]
@@ -175,6 +194,7 @@ def read_study(
     statuses = _statuses(trials, times, now)
     limits = _limits(trials, rule)
     constraints = _constraints(trials, limits)
+    points = list(_points(trials, known, rule))
     history, marked = [], hooks.are_marked(study, trials)
     for i, (trial, value) in enumerate(zip(trials, _values(trials, sign), strict=True)):
         began, ended = times[i].tolist()
@@ -183,7 +203,7 @@ def read_study(
             readings[OBJECTIVE] = Reading(value)
         history.append(
             Trial(
-                known.point(trial),
+                points[i],
                 statuses[i],
                 readings,
                 number=trial.number,

@@ -1,6 +1,8 @@
 import pytest
 import torch
 from botorch.acquisition import UpperConfidenceBound
+from botorch.acquisition.objective import ScalarizedPosteriorTransform
+from botorch.models import ModelListGP
 from botorch.optim import optimize_acqf
 
 from botorch_gittins import (
@@ -8,6 +10,7 @@ from botorch_gittins import (
     PandoraAcquisition,
     fit_gp,
     optimize_index,
+    should_stop,
 )
 
 BOUNDS = torch.tensor([[0.0, -5, 10], [1, 5, 30]], dtype=torch.float64)
@@ -52,3 +55,23 @@ def test_bad_arguments_are_named(model):
         optimize_index(UpperConfidenceBound(model, 1), BOUNDS)
     with pytest.raises(ValueError, match=r"`bounds`.*\(2, 2\)"):
         optimize_index(GittinsAcquisition(model), BOUNDS[:, :2])
+
+
+def test_stopping_reads_a_list_of_models_and_waits_for_pending_points():
+    X = torch.linspace(0, 1, 12).double()[:, None]
+    bounds = [[0.0], [1.0]]
+    model = ModelListGP(
+        fit_gp(X, -((X - 0.3) ** 2), bounds=bounds),
+        fit_gp(X, X, bounds=bounds, maximize=None),
+    )
+    acquisition = PandoraAcquisition(
+        model,
+        cost=0.1,
+        posterior_transform=ScalarizedPosteriorTransform(X.new_tensor([1, 0])),
+        outcome_constraints=([[0, 1]], [[0.5]]),
+    )
+    assert should_stop(acquisition, bounds=bounds)
+    acquisition.X_pending = X[:1]
+    decision = should_stop(acquisition, bounds=bounds)
+    assert not decision
+    assert "still running" in decision.reason

@@ -211,7 +211,7 @@ def test_a_baseline_that_keeps_failing_is_refused(lab):
     run = lab(gittins_strategy(budget=20, max_loss=5), {"x": PERCENT})
     run.client.mark_trial_failed(run.client.attach_baseline({"x": 10.0}))
     run.client.mark_trial_failed(*run.client.get_next_trials(1))
-    with pytest.raises(UserInputError, match="`max_loss` is measured from"):
+    with pytest.raises(UserInputError, match="`max_loss` depends on"):
         run.client.get_next_trials(1)
 
 
@@ -254,3 +254,40 @@ def test_pandora_walks_back_out_of_a_dead_end(lab):
         run.tell(index, {"y": (point["n"], 0.0)})
         tried.append(point["n"])
     assert tried == list(range(10))
+
+
+@both
+@pytest.mark.parametrize("how", ["failed", "abandoned"])
+def test_steps_start_from_a_baseline_that_was_lost(lab, strategy, how):
+    run = lab(strategy(budget=20, max_step={"x": 5}), {"x": PERCENT})
+    attach_table(run.client, {"x": [80.0], "y": [1.0]}, free=True)
+    getattr(run.client, f"mark_trial_{how}")(run.client.attach_baseline({"x": 10.0}))
+    assert get_plate(run.client, 1).x.tolist() == [10]
+
+
+def test_a_stated_safety_outlasts_a_baseline_that_fails_twice(lab):
+    strategy = gittins_strategy(budget=20, safety=0.99)
+    run = lab(strategy, {"x": PERCENT}, limits=["g <= 50"])
+    run.client.mark_trial_failed(run.client.attach_baseline({"x": 10.0}))
+    run.client.mark_trial_failed(get_plate(run.client, 1).index.item())
+    with pytest.raises(UserInputError, match="depends on the baseline"):
+        run.ask()
+
+
+@seeds
+def test_pandora_goes_back_from_a_crash_to_look_elsewhere(lab, seed):
+    x = RangeParameterConfig("x", PERCENT, "float", step_size=5)
+    options = {"max_step": {"x": 5}, "noise_variance": 0, "seed": seed}
+    run = lab(pandora_strategy(budget=30, **options), {"x": x})
+
+    def result(x):
+        return {"y": (x / 50 if x >= 45 else 5 - abs(x - 25) / 10, 0.0)}
+
+    from_baseline(run, result, x=50.0)
+    while not should_stop(run.client):
+        ((index, point),) = run.client.get_next_trials(1).items()
+        if point["x"] >= 65:
+            run.client.mark_trial_failed(index)
+        else:
+            run.tell(index, result(**point))
+    assert recommend(run.client) == {"x": 25}

@@ -130,12 +130,13 @@ def test_a_second_day_of_whole_numbers_never_overwrites_the_first(lab, rng):
     assert refused < 8
 
 
-@pytest.mark.parametrize("first", [0, 1, 101])
-def test_a_sheet_that_numbers_itself_may_grow_and_be_corrected(run, first):
+def test_a_sheet_that_numbers_itself_may_grow_and_be_corrected(run):
     sheet = pd.DataFrame(
-        {"x": [10.0, 12, 14, 16, 18], "base": "K", "y": [1, np.nan, 3, 4, 5]},
-        pd.RangeIndex(first, first + 5, name="trial_index"),
-    )
+        {"x": [10.0, 12, 14, 16, 18], "base": "K", "y": [1, np.nan, 3, 4, 5]}
+    ).rename_axis("trial_index")
+    for first in (1, 101):
+        with pytest.raises(UserInputError, match=r"from 0 on.*rename that column"):
+            attach_table(run.client, sheet.set_axis(sheet.index + first).reset_index())
     for rows in (1, 1, 4, 4):
         attach_table(run.client, sheet[:rows])
     sheet["y"] = [1, 2, 30, 4, 5]
@@ -143,6 +144,34 @@ def test_a_sheet_that_numbers_itself_may_grow_and_be_corrected(run, first):
         attach_table(client, sheet)
         found = state(client).sort_values("x")[["x", "y"]].to_numpy()
         assert found.tolist() == sheet[["x", "y"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_rounded_plate_with_no_indices_is_refused(lab, is_finished):
+    run = lab(gittins_strategy(budget=20, seed=0), dict.fromkeys("xz", (0.0, 10.0)))
+    sheet = get_plate(run.client, 6).reset_index(drop=True).eval("y = 3.14 * x + z")
+    if is_finished:
+        attach_table(run.client, sheet)
+    with pytest.raises(UserInputError, match="Add a trial_index column"):
+        attach_table(run.client, sheet.round())
+
+
+@pytest.mark.parametrize(
+    "edit", [{"y": [8.5, 21, 30, 43, 54, 66, 77, 88]}, {"g": [9, 1, 1, 1, 1, 1, 1, 1]}]
+)
+def test_no_metric_is_corrected_without_an_index(lab, edit):
+    run = lab(None, {"x": (0.0, 100.0)}, limits=["g <= 5"])
+    sheet = {"x": np.arange(8) * 10.0, "y": [850, 22, 31, 44, 55, 66, 77, 88], "g": 1}
+    attach_table(run.client, pd.DataFrame(sheet))
+    with pytest.raises(UserInputError, match="may be corrections"):
+        attach_table(run.client, pd.DataFrame(sheet | edit))
+
+
+def test_a_run_whose_constraint_was_read_is_recommended_first(lab):
+    run = lab(None, {"x": (0.0, 10.0)}, limits=["purity >= 95"])
+    sheet = {"x": [1, 2, 9], "y": [1, 2, 3], "purity": ["99", "98", "n.d."]}
+    attach_table(run.client, sheet)
+    assert recommend(run.client) == {"x": 2}
 
 
 def test_shifted_indices_are_refused(run, rng):
@@ -258,8 +287,6 @@ def test_a_sheet_rebuilds_a_lost_experiment(lab, rng):
     sheet, run = measured(sheet, rng), lab(None, SPACE)
     for _ in range(2):
         assert attach_table(run.client, sheet).tolist() == [2, 0, 1]
-    with pytest.warns(UserWarning, match="other indices"):
-        assert attach_table(lab(None, SPACE).client, sheet[:1]).tolist() == [0]
 
 
 def test_results_that_repeat_by_chance_are_not_taken_for_old_ones(lab, rng):

@@ -301,3 +301,39 @@ def test_a_copied_study_is_the_same_study():
     )
     copy = optuna.load_study(study_name="b", storage=new, sampler=sampler)
     assert bowl(copy.ask()) == bowl(study.ask())
+
+
+def from_baseline(objective, trials, baseline, **options):
+    study = optuna.create_study(sampler=GittinsSampler(budget=30, **options))
+    study.enqueue_trial(baseline)
+    study.optimize(objective, trials)
+    return study
+
+
+@seeds
+def test_a_step_starts_from_the_last_value_that_was_asked_for(seed):
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 100)
+        return -x if trial.number % 3 == 2 else trial.suggest_float("z", 0, 100) - x
+
+    options = {"max_step": {"x": 5, "z": 1}, "seed": seed}
+    study = from_baseline(objective, 10, {"x": 10, "z": 10}, **options)
+    z = [trial.params["z"] for trial in study.trials if "z" in trial.params]
+    assert abs(np.diff(z)).max() <= 1 + 1e-9
+
+
+@seeds
+def test_small_steps_make_headway_in_a_wide_range_of_integers(seed):
+    def objective(trial):
+        return abs(trial.suggest_int("x", 0, 65536) - 5300)
+
+    study = from_baseline(objective, 20, {"x": 5000}, max_step={"x": 16}, seed=seed)
+    assert study.best_params["x"] > 5150
+
+
+def test_a_baseline_may_leave_a_parameter_out():
+    def objective(trial):
+        return bowl(trial) + trial.suggest_float("z", 0, 1)
+
+    study = from_baseline(objective, 5, {"x": 0.1}, max_loss=0.2, seed=0)
+    assert max(t.value for t in study.trials) < study.trials[0].value + 0.2
