@@ -121,6 +121,8 @@ def generator_key(run: GeneratorRun) -> str | None:
 
 
 def client_parts(client: Client) -> tuple[Experiment, GenerationStrategy | None]:
+    if keep_weights(client._experiment):
+        save(client)
     return client._experiment, client._maybe_generation_strategy
 
 

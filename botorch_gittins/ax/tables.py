@@ -42,7 +42,7 @@ def attach_table(
         table: A column for each parameter and for the objective; perhaps also for
             `trial_index`, other metrics, and `<metric>_sem` for standard errors.
             Numbers in other columns are kept, in case a later goal names them.
-        free: Whether the new trials take none of the budget.
+        free: Whether the runs take none of the budget, unless they were suggested.
         related: If the runs are of another experiment, such as another substrate, a
             name for it. They are then a prior, not trials, and replace any of that
             name.
@@ -72,11 +72,23 @@ def attach_table(
         return pd.Series(dtype=int, name=INDEX)
     runs = match(reader.own(trials), Results(space, trials, goal))
     if edits := changes(runs, trials, goal):
-        _apply(client, edits, free)
+        _apply(client, edits)
+    if free:
+        others = {t.number for t in trials if t.suggested or t.free}
+        _make_free(client, {run.number for run in runs} - others)
     return pd.Series([r.number for r in runs], [r.label for r in runs], name=INDEX)
 
 
-def _apply(client: Client, edits: list[Change], free: bool) -> None:
+def _make_free(client: Client, indices: set[Any]) -> None:
+    experiment, _ = hooks.client_parts(client)
+    trials = [experiment.trials[index] for index in indices]
+    for trial in trials:
+        notes = trial.run_metadata.get(MARK, {})
+        trial.update_run_metadata({MARK: notes | {"free": True}})
+    hooks.save(client, *trials)
+
+
+def _apply(client: Client, edits: list[Change]) -> None:
     experiment, strategy = hooks.client_parts(client)
     baseline, trials = experiment.status_quo, []
     for edit in edits:
@@ -87,7 +99,6 @@ def _apply(client: Client, edits: list[Change], free: bool) -> None:
         if trial is None:
             trial = Trial(experiment, index=edit.number).add_arm(arm)
             trial.mark_running(no_runner_required=True)
-            trial.update_run_metadata({MARK: {"free": True}} if free else {})
         elif arm:
             hooks.replace_arm(trial, arm, strategy)
         if edit.others:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -92,7 +94,13 @@ def read_candidates(table: Any, space: Space) -> dict[str, list[Any]]:
     """The distinct rows of `table`, as a column for each parameter that it names."""
     sheet = Sheet("table", table, space.parameters)
     sheet.require(() if sheet.columns else space.parameters)
-    sheet.missing(space.parameters)
+    for name in sheet.missing(space.parameters):
+        if close := get_close_matches(name, map(str, sheet.others), 1, 0.8):
+            warnings.warn(
+                f"`table` has the column {close[0]!r} and none named {name!r}, so "
+                f"{name!r} may take any value. Rename it if they are the same.",
+                stacklevel=4,
+            )
     check_range("len(table)", len(sheet.labels), 1, MAX_CANDIDATES)
     rows = list(sheet.rows())
     check_range("the number of rows with values", len(rows), 1)

@@ -32,14 +32,14 @@ def recognise(table: Comparison, rows: list[int], named: Pairs) -> Pairs:
     found |= table.pair(_besides(rows, found), running)
     new = _besides(whole, found)
     rounded = table.pair_rounded(new, (finished | running) & ~_mask(table, found))
-    if 2 * len(rounded) > len(new):
+    if len(rounded) > 1:
         raise _doubt(table, rounded, "those rounded")
-    # A row with only other metrics adds them to a finished trial.
+    # A row with only other metrics is a finished trial; first one that lacks them.
     told = {metric for run in table.runs for metric in run.readings}
     lacking = np.array([bool(told - t.readings.keys()) for t in table.history.trials])
     partial = _besides(rows, {*found, *whole})
-    among = finished & lacking.astype(bool) & ~_mask(table, found)
-    found |= table.pair(partial, among)
+    for among in (finished & lacking.astype(bool), finished):
+        found |= table.pair(_besides(partial, found), among & ~_mask(table, found))
     if changed := {r: t for r, t in found.items() if table.contradicts(r, t)}:
         raise _doubt(table, changed, "corrections")
     return found

@@ -87,6 +87,7 @@ class RunReader:
             elif self._has_erased(trial, readings):
                 erased.append(sheet.labels[row])
         self._check_columns(runs, needs_objective=bool(waiting))
+        self._check_not_renumbered(runs, known)
         _warn(waiting, "have no result yet. Any trials of theirs are still running")
         _warn(erased, "have a blank where their trial has a value, which is kept")
         _warn(
@@ -94,6 +95,24 @@ class RunReader:
             "lie outside the search space, and can only inform the model",
         )
         return runs
+
+    def _check_not_renumbered(self, runs: list[Run], known: dict[int, Trial]) -> None:
+        """With no settings, a new plate numbered from 0 would overwrite the first."""
+        running = [n for n, trial in known.items() if trial.status == Status.RUNNING]
+        has_settings = self._sheet.columns.keys() & self._space.parameters.keys()
+        if has_settings or not 1 < len(runs) <= len(running):
+            return
+        for run in runs:
+            trial = known.get(-1 if run.number is None else run.number, Trial({}))
+            old = self._goal.reward(trial)
+            new = self._goal.reward(Trial(run.point, readings=run.readings))
+            if trial.status == Status.RUNNING or not (old and new) or old[0] == new[0]:
+                return
+        raise InputError(
+            f"`table` would replace every result that its {INDEX} names, while trials "
+            f"{brief(running)} still await theirs. Use those indices or, if these are "
+            "corrections, add the settings."
+        )
 
     def _has_erased(self, trial: Trial, readings: dict[str, Reading]) -> bool:
         shown = {

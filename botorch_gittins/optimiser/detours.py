@@ -23,7 +23,7 @@ def baseline_again(step: Step) -> np.ndarray | None:
     lacks_start = bool(goal.limits) and not step.limits.safe_start
     has_max_loss = any(limit.slack for limit in goal.limits)
     is_measure = has_max_loss or (is_lost and any(x.relative for x in goal.limits))
-    is_first = is_lost and not (history.has_result & ~history.free).any()
+    is_first = is_lost and not (history.has_result & ~history.free)[rows[0] :].any()
     is_needed = lacks_start and (is_measure or (is_first and step.safety is not None))
     if not (is_needed or (is_first and (lacks_start or step.max_step))):
         return None

@@ -103,6 +103,11 @@ class _Excess:
     def posterior(self) -> Posterior | None:
         return self._modelled[0]
 
+    @property
+    def tripped(self) -> np.ndarray:
+        """Which trials broke it, if it only says whether a trial passed."""
+        return (self.readings > 0) & (self.is_known and self._modelled[1])
+
     def holds(self, U: Tensor, readings: np.ndarray, is_exact: bool) -> np.ndarray:
         """Whether it holds at some points, given any readings of their own.
 
@@ -155,6 +160,12 @@ class Limits:
     def broken(self) -> np.ndarray:
         """Which trials were read to break a limit."""
         return np.asarray((self._readings > 0).any(0))
+
+    @cached_property
+    def tripped(self) -> np.ndarray:
+        """Which broke one that, like a crash, gives no warning of its edge."""
+        none = np.zeros(len(self._history.trials), bool)
+        return np.asarray(np.any([none, *(e.tripped for e in self._all)], 0))
 
     @cached_property
     def met(self) -> np.ndarray:

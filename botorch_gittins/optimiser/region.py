@@ -168,7 +168,7 @@ class Region:
     def _crashes(self) -> Crashes | None:
         history, track = self._history, self._track
         rows = np.flatnonzero((track.good | track.bad) & history.in_reach)[-RECENT:]
-        crashed = history.crashed[rows]
+        crashed = (history.crashed | self._limits.tripped)[rows]
         if not self.is_cautious or crashed.all() or not crashed.any():
             return None
         return Crashes(self._features(history.X[rows]), crashed)

@@ -49,6 +49,9 @@ class Track:
         """Which did neither. A suggestion still running may never have been used."""
         history = self._history
         in_use = (history.status != Status.RUNNING) | ~history.suggested
+        if self._limits.safe_start:
+            # A trial of the user's, whose limits were not read, could be anywhere.
+            in_use &= history.suggested | self._limits.met
         is_sound = history.counted & ~self.bad & np.isfinite(history.X).all(-1)
         in_use[[row for row in history.goal.baseline if is_sound[row]][:1]] = True
         return in_use & is_sound

@@ -85,7 +85,12 @@ class IndexSampler(BaseSampler):
             return optimiser.suggest(1 + ahead, context)[-1].point
         except ExhaustedError:
             # A sampler cannot decline, so it repeats the best of what is known.
-            return optimiser.repeating().suggest(1, context)[0].point
+            with suppress(ExhaustedError):
+                return optimiser.repeating().suggest(1, context)[0].point
+        raise ExhaustedError(
+            "No point is predicted to meet the constraints, given the parameters that "
+            "are fixed or new. Give `study.enqueue_trial` one that is known to."
+        )
 
     def sample_independent(
         self,
@@ -124,7 +129,8 @@ class IndexSampler(BaseSampler):
         )
         parameter = to_parameter(distribution)
         has_baseline = any(hooks.enqueued(t) is not None for t in others)
-        starts_safe = self.rule.max_loss or (self.rule.safety and has_baseline)
+        has_limits = self.rule.safety or any(t.constraints for t in others)
+        starts_safe = self.rule.max_loss or (has_limits and has_baseline)
         if starts_safe or name in (self.rule.max_step or ()):
             # They must not spread out, so all take the baseline's value or the middle.
             position, given = 0, (hooks.enqueued(t) or {} for t in others)

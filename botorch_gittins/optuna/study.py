@@ -168,16 +168,36 @@ def _cost(trial: FrozenTrial, rule: Rule, seconds: float) -> dict[str, Reading]:
     return {DURATION: Reading(seconds)} if metric == DURATION and seconds > 0 else {}
 
 
-def _max_step(rule: Rule, known: StudySpace, has_run: bool) -> dict[str, float] | None:
-    """The rule's steps by key, for the parameters that have been asked for."""
-    steps = rule.max_step or {}
-    if has_run and (unknown := sorted(steps.keys() - set(known.names))):
+def _check_names(
+    rule: Rule, known: StudySpace, trials: Sequence[FrozenTrial], has_limits: bool
+) -> None:
+    """A misspelt name must not leave a parameter with no step, or no baseline."""
+    done = [t for t in trials if t.state == TrialState.COMPLETE]
+    baseline = next((t for t in done if hooks.enqueued(t)), None)
+    queued = (baseline and hooks.enqueued(baseline)) or {}
+    named = {*known.names, *queued}
+    if done and (unknown := sorted((rule.max_step or {}).keys() - named)):
         message = (
             f"`max_step` names {unknown}, and trials have asked for {known.names}."
         )
         if all(p.count == math.inf for p in known.space.columns):
-            raise ValueError(f"{message} Correct the name.")
+            raise ValueError(
+                f"{message} Correct the name or, if it is conditional, enqueue a value."
+            )
         warnings.warn(f"{message} Unless it is conditional, correct it.", stacklevel=2)
+    if baseline and (has_limits or rule.max_step or rule.max_loss):
+        unused = sorted(queued.keys() - set(known.names))
+        if unused and (chosen := sorted(baseline.params.keys() - queued.keys())):
+            warnings.warn(
+                f"The baseline was enqueued with {unused}, which no trial has asked "
+                f"for, and without {chosen}. If that is a misspelling, start again.",
+                stacklevel=2,
+            )
+
+
+def _max_step(rule: Rule, known: StudySpace) -> dict[str, float] | None:
+    """The rule's steps by key, for the parameters that have been asked for."""
+    steps = rule.max_step or {}
     return {
         k: steps[c.name] for k, c in known.columns.items() if c.name in steps
     } or None
@@ -193,6 +213,7 @@ def read_study(
     times = np.reshape([times_of(trial) for trial in trials], (-1, 2))
     statuses = _statuses(trials, times, now)
     limits = _limits(trials, rule)
+    _check_names(rule, known, trials, bool(limits))
     constraints = _constraints(trials, limits)
     points = list(_points(trials, known, rule))
     history, marked = [], hooks.are_marked(study, trials)
@@ -219,6 +240,6 @@ def read_study(
     rule = replace(
         rule,
         seed=seed_of(hooks.all_trials(study), rule),
-        max_step=_max_step(rule, known, Status.COMPLETED in statuses),
+        max_step=_max_step(rule, known),
     )
     return Optimiser(known.space, history, goal, rule, now=now)

@@ -13,8 +13,8 @@ def nonempty(X: np.ndarray) -> np.ndarray:
     """`X`, unless the constraints have left none of it."""
     if len(X) == 0:
         raise InputError(
-            "Found no point that meets the parameter constraints. Loosen them, or "
-            "change the fixed parameters or the candidates."
+            "Found no point that the parameter constraints, the fixed parameters and "
+            "any candidates all allow. Loosen one of them."
         )
     return X
 

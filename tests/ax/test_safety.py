@@ -258,9 +258,10 @@ def test_pandora_walks_back_out_of_a_dead_end(lab):
 
 @both
 @pytest.mark.parametrize("how", ["failed", "abandoned"])
-def test_steps_start_from_a_baseline_that_was_lost(lab, strategy, how):
+@pytest.mark.parametrize("free", [True, False])
+def test_steps_start_from_a_baseline_that_was_lost(lab, strategy, how, free):
     run = lab(strategy(budget=20, max_step={"x": 5}), {"x": PERCENT})
-    attach_table(run.client, {"x": [80.0], "y": [1.0]}, free=True)
+    attach_table(run.client, {"x": [80.0], "y": [1.0]}, free=free)
     getattr(run.client, f"mark_trial_{how}")(run.client.attach_baseline({"x": 10.0}))
     assert get_plate(run.client, 1).x.tolist() == [10]
 
@@ -291,3 +292,11 @@ def test_pandora_goes_back_from_a_crash_to_look_elsewhere(lab, seed):
         else:
             run.tell(index, result(**point))
     assert recommend(run.client) == {"x": 25}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_whose_limit_was_not_read_is_no_safe_start(lab, order):
+    run = lab(gittins_strategy(budget=30), {"x": PERCENT}, limits=["g <= 50"])
+    sheet = pd.DataFrame({"x": [10.0, 90], "y": [10, 90], "g": [20, "n/a"]})
+    attach_table(run.client, sheet[::order])
+    assert get_plate(run.client, 8).x.max() < 25

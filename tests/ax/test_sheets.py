@@ -152,8 +152,32 @@ def test_a_rounded_plate_with_no_indices_is_refused(lab, is_finished):
     sheet = get_plate(run.client, 6).reset_index(drop=True).eval("y = 3.14 * x + z")
     if is_finished:
         attach_table(run.client, sheet)
+    more = pd.DataFrame({"x": range(9), "z": 0, "y": -1})
     with pytest.raises(UserInputError, match="Add a trial_index column"):
-        attach_table(run.client, sheet.round())
+        attach_table(run.client, pd.concat([sheet.round(), more]))
+
+
+def test_late_readings_told_twice_are_the_same_trials(lab):
+    run = lab(None, {"x": (0.0, 10.0)}, limits=["g <= 5"])
+    attach_table(run.client, {"x": [1, 2, 3], "y": [1, 2, 3]})
+    late = {"x": [3, 1], "y": None, "g": [4, 5]}
+    for _ in range(2):
+        assert attach_table(run.client, late).tolist() == [2, 0]
+
+
+def test_a_second_plate_numbered_from_0_is_refused(run, rng):
+    attach_table(run.client, measured(get_plate(run.client, 4), rng))
+    get_plate(run.client, 4)
+    with pytest.raises(UserInputError, match="still await theirs"):
+        attach_table(run.client, {"trial_index": range(4), "y": [1, 2, 3, 4]})
+
+
+def test_history_can_be_made_free_afterwards(lab):
+    run = lab(gittins_strategy(budget=3), {"x": (0.0, 10.0)})
+    sheet = {"trial_index": [0, 1, 2], "x": [1, 2, 3], "y": [1, 2, 3]}
+    attach_table(run.client, sheet)
+    attach_table(run.client, sheet, free=True)
+    assert run.note(run.ask()[0])["horizon"] == 3
 
 
 @pytest.mark.parametrize(

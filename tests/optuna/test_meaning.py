@@ -337,3 +337,34 @@ def test_a_baseline_may_leave_a_parameter_out():
 
     study = from_baseline(objective, 5, {"x": 0.1}, max_loss=0.2, seed=0)
     assert max(t.value for t in study.trials) < study.trials[0].value + 0.2
+
+
+@seeds
+def test_a_parameter_that_is_added_starts_safely_from_its_enqueued_value(seed):
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 100)
+        z = trial.suggest_float("z", 0, 100) if trial.number >= 5 else 10
+        trial.set_constraint("g", x + z - 40)
+        return -x - z
+
+    study = from_baseline(objective, 10, {"x": 10, "z": 10}, seed=seed)
+    assert study.trials[5].params["z"] == 10
+
+
+@seeds
+def test_a_cautious_run_stays_short_of_a_flag_that_it_has_tripped(seed):
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 100)
+        trial.set_constraint("c", max(0, x - 30))
+        return -x
+
+    study = from_baseline(objective, 30, {"x": 10}, seed=seed)
+    broken = [t.params["x"] for t in study.trials if t.params["x"] > 30]
+    assert broken == sorted(broken, reverse=True)
+    assert len(broken) <= 3
+    assert recommend(study).params["x"] > 25
+
+
+def test_a_misspelt_baseline_is_warned_of():
+    with pytest.warns(UserWarning, match=r"\['X'\].*without \['x'\]"):
+        from_baseline(bowl, 2, {"X": 0.1}, max_loss=1)
