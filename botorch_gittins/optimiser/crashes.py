@@ -89,3 +89,9 @@ def _merged(crashes: np.ndarray) -> list[np.ndarray]:
         else:
             edges.append(gaps)
     return edges
+
+
+def beyond_hull(Z: np.ndarray, good: np.ndarray) -> np.ndarray:
+    """About how far points lie outside the convex hull of `good`; negative inside."""
+    W = _normals(Z.shape[-1])[:128]
+    return (Z @ W.T - (good @ W.T).max(0)).max(-1)

@@ -10,7 +10,7 @@ import torch
 
 from botorch_gittins.acquisition.outcomes import Risk
 from botorch_gittins.optimiser import boxes
-from botorch_gittins.optimiser.crashes import Crashes
+from botorch_gittins.optimiser.crashes import Crashes, beyond_hull
 from botorch_gittins.optimiser.evidence import Evidence
 from botorch_gittins.optimiser.track import CLEARLY, RECENT, Track
 from botorch_gittins.space.sampling import nonempty
@@ -21,6 +21,9 @@ from botorch_gittins.utils.rows import group_rows
 # The shares of the usual margin that the trials of a batch may go beyond the good ones.
 # Were they all to go the whole way, they could all crash together.
 _VENTURES = (1.0, 0.25, 0.0)
+# The last of those stay this near their convex hull, as a share of the ranges. Their
+# box has corners that no trial has come near.
+_AMONG = 0.03
 # A limit's model has no scale until it has seen this many settings.
 _SCALED = 3
 
@@ -90,11 +93,15 @@ class Region:
             share = min(share, 0.01)
         return boxes.around_safe(self._whole, good, starts, share)
 
+    @cached_property
+    def _good(self) -> np.ndarray:
+        history = self._history
+        return history.X[self._track.good & self._limits.met & history.in_reach]
+
     def _frontier(self) -> list[boxes.Box]:
         """Not far beyond the good trials, and less far the more are already there."""
         history, space, track = self._history, self._whole, self._track
-        good = history.X[track.good & self._limits.met & history.in_reach]
-        if not len(good):
+        if not len(good := self._good):
             return []
         share = self._margin_share(good)
         found = [self._safe_box(good, share)] if self._limits.safe_start else []
@@ -173,6 +180,19 @@ class Region:
             return None
         return Crashes(self._features(history.X[rows]), crashed)
 
+    @cached_property
+    def _hull(self) -> tuple[list[int], np.ndarray] | None:
+        """The continuous inputs and their good values, if a trial must keep to them."""
+        space, good = self._whole, self._good
+        if not (self._limits.safe_start and len(good)) or self._margin_share(good):
+            return None
+        columns = [
+            j
+            for j, i in enumerate(space.inputs)
+            if i in space.free and space.columns[i].count > 1 / _AMONG
+        ]
+        return (columns, space.unit(good)[:, columns]) if columns else None
+
     def allows(self, X: np.ndarray, U: torch.Tensor) -> np.ndarray:
         """Which points of `space` are in the region. `U` is their unit coordinates."""
         allowed = np.ones(len(X), bool)
@@ -182,6 +202,9 @@ class Region:
             if (doubtful := ~allowed & (risk <= 0)).any():
                 keys = self._whole.keys
                 allowed[doubtful] = np.isin(keys(X[doubtful]), keys(self._known))
+        if self._hull is not None:
+            columns, good = self._hull
+            allowed &= beyond_hull(U.numpy()[:, columns], good) <= _AMONG
         if self._crashes is not None:
             allowed &= self._crashes.allow(self._features(X))
         return allowed
