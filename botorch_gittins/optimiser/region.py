@@ -21,8 +21,9 @@ from botorch_gittins.utils.rows import group_rows
 # The shares of the usual margin that the trials of a batch may go beyond the good ones.
 # Were they all to go the whole way, they could all crash together.
 _VENTURES = (1.0, 0.25, 0.0)
-# The last of those stay this near their convex hull, as a share of the ranges. Their
-# box has corners that no trial has come near.
+# The last of those stay in their convex hull, as their box has corners that no trial
+# has come near. A small hull has no room, so its inner half has this share of the
+# ranges too.
 _AMONG = 0.03
 # A limit's model has no scale until it has seen this many settings.
 _SCALED = 3
@@ -204,7 +205,8 @@ class Region:
                 allowed[doubtful] = np.isin(keys(X[doubtful]), keys(self._known))
         if self._hull is not None:
             columns, good = self._hull
-            allowed &= beyond_hull(U.numpy()[:, columns], good) <= _AMONG
+            Z, core = U.numpy()[:, columns], (good + good.mean(0)) / 2
+            allowed &= (beyond_hull(Z, good) < 1e-9) | (beyond_hull(Z, core) <= _AMONG)
         if self._crashes is not None:
             allowed &= self._crashes.allow(self._features(X))
         return allowed
