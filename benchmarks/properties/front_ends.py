@@ -10,7 +10,7 @@ import optuna
 import pytest
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
-from ax.exceptions.core import DataRequiredError
+from ax.exceptions.core import DataRequiredError, SearchSpaceExhausted
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -30,6 +30,7 @@ from botorch_gittins.optimiser.pandora import PandoraRule
 from botorch_gittins.optimiser.rules import GittinsRule
 from botorch_gittins.space.parameters import Choice, Range
 from botorch_gittins.space.space import Space
+from botorch_gittins.utils.errors import ExhaustedError
 
 SPACE = Space(
     {"kind": Choice(tuple("abc")), "n": Range(1, 6, whole=True), "x": Range(0.0, 1.0)}
@@ -127,9 +128,16 @@ class FrontEnds(RuleBasedStateMachine):
 
     @rule()
     def ask(self) -> None:
+        try:
+            own = self._optimiser().suggest()[0].point
+        except ExhaustedError:
+            # A sampler cannot decline, but Ax must.
+            with pytest.raises(SearchSpaceExhausted):
+                self.client.get_next_trials(1)
+            return
         theirs = parameters(trial := self.study.ask())
         ((index, point),) = self.client.get_next_trials(1).items()
-        self.check_agreement(point, theirs, self._optimiser().suggest()[0].point)
+        self.check_agreement(point, theirs, own)
         self.trials.append(Trial(point, suggested=True))
         self.running[index] = trial
 
@@ -154,7 +162,8 @@ class FrontEnds(RuleBasedStateMachine):
     def run(self, rounds: int) -> None:
         for _ in range(rounds):
             self.ask()
-            self.tell(False)
+            if self.running:
+                self.tell(False)
 
     @invariant()
     def all_recommend_optunas_best_feasible_trial(self) -> None:

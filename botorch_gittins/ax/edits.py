@@ -18,15 +18,20 @@ from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax import hooks
 from botorch_gittins.ax.errors import ax_errors
+from botorch_gittins.ax.goal import read_goal
 from botorch_gittins.ax.library import (
     check_fits,
     described_space,
     read_library,
     write_library,
 )
-from botorch_gittins.ax.space import read_parameter, tidy_steps
+from botorch_gittins.ax.space import read_parameter, read_space, tidy_steps
+from botorch_gittins.ax.trials import read_trials
 from botorch_gittins.data.choices import read_candidates, read_options
 from botorch_gittins.data.library import Library
+from botorch_gittins.data.results import Results
+from botorch_gittins.optimiser.limits import Limits
+from botorch_gittins.optimiser.models import Models
 from botorch_gittins.utils.arguments import check_range
 
 
@@ -138,7 +143,29 @@ def set_range(client: Client, parameter: str, low: float, high: float) -> None:
             f"`low` and `high` must be whole, as {parameter!r} is; got {low}, {high}."
         )
     edited = old.clone().update_range(float(str(low)), float(str(high)))
+    _check_keeps_start(client, edited)
     _apply(client, read_library(hooks.client_parts(client)[0]), edited)
+
+
+def _check_keeps_start(client: Client, edited: RangeParameter) -> None:
+    """With no suggestion yet, nothing would later show that the space had moved."""
+    experiment, _ = hooks.client_parts(client)
+    config = experiment.optimization_config
+    trials = read_trials(experiment)
+    if not (config and config.outcome_constraints) or any(t.suggested for t in trials):
+        return
+    moved = experiment.search_space.clone()
+    moved.update_parameter(edited.clone())
+    goal, starts = read_goal(experiment, trials), []
+    for space in (experiment.search_space, moved):
+        history = Results(read_space(space), trials, goal)
+        starts.append(Limits(history, Models(history, None, (), False)).safe_start)
+    if starts == [True, False]:
+        raise UserInputError(
+            f"Moving {edited.name!r} to {edited.lower:g}..{edited.upper:g} would leave "
+            "every trial that is known to be safe far outside. Move it less far, or "
+            "first attach a safe run that lies there, with `attach_table`."
+        )
 
 
 @ax_errors()

@@ -300,3 +300,11 @@ def test_a_run_whose_limit_was_not_read_is_no_safe_start(lab, order):
     sheet = pd.DataFrame({"x": [10.0, 90], "y": [10, 90], "g": [20, "n/a"]})
     attach_table(run.client, sheet[::order])
     assert get_plate(run.client, 8).x.max() < 25
+
+
+def test_a_range_cannot_leave_the_safe_start_before_the_first_ask(lab):
+    run = lab(gittins_strategy(budget=30), {"x": PERCENT}, limits=["g <= 50"])
+    from_baseline(run, rising, x=10.0)
+    with pytest.raises(UserInputError, match="known to be safe far outside"):
+        set_range(run.client, "x", 50, 100)
+    assert get_plate(run.client, 4).x.max() < 25
