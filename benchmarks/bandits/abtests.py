@@ -25,6 +25,7 @@ LEVELS = {
 # The figures for revenue, and its sales' sizes, follow Hillstrom's 2008 e-mail test.
 RATES = {"conversions": (0.02, 0.1), "revenue": (0.009, 0.3)}
 _SALE, _SALE_SPREAD = 120, 0.75
+_TOP = max(levels.max() for levels in LEVELS.values())
 SCALES = (0.35, 0.5, 0.7)
 
 
@@ -48,6 +49,17 @@ class Site:
         self.tally = np.zeros((3, DAYS, len(self.rates)))
         self._sales: list[tuple[np.ndarray, ...]] = []
         self.day, self.loss = 0, 0.0
+        # Each arm's possible sales are drawn in advance, so that rules share their
+        # luck.
+        shape = len(self.rates), round(3 * DAYS * VISITORS * self.rates.max())
+        self._buyers = self.rng.geometric(_TOP * self.rates[:, None], shape).cumsum(-1)
+        self._luck, self._lags = (
+            self.rng.random(shape),
+            self.rng.integers(DELAY, size=shape),
+        )
+        self._sizes = _SALE * self.rng.lognormal(
+            -(_SALE_SPREAD**2) / 2, _SALE_SPREAD, shape
+        )
 
     def serve(self, weights: np.ndarray) -> None:
         """Run a day, and tell the belief of all that has come in."""
@@ -58,10 +70,11 @@ class Site:
         )
         self.tally[0, day] = pulls = rng.multinomial(VISITORS, weights / weights.sum())
         self.loss += level * pulls @ (self.means.max() - self.means)
-        arm = np.arange(arms).repeat(rng.binomial(pulls, level * self.rates))
-        size = _SALE * rng.lognormal(-(_SALE_SPREAD**2) / 2, _SALE_SPREAD, len(arm))
-        size = size if self.outcome == "revenue" else np.ones(len(arm))
-        self._sales.append((arm, size, day + rng.integers(lag, size=len(arm))))
+        served = self.tally[0].sum(0)[:, None]
+        sold = (served - pulls[:, None] < self._buyers) & (self._buyers <= served)
+        sold &= self._luck < level / _TOP
+        size = self._sizes[sold] if self.outcome == "revenue" else np.ones(sold.sum())
+        self._sales.append((sold.nonzero()[0], size, day + self._lags[sold] % lag))
         open_days = range(max(0, day + 1 - lag), day + 1)
         for t in open_days:
             arm, size, arrival = self._sales[t]
@@ -123,32 +136,13 @@ RULES: dict[str, Callable[[Site], np.ndarray]] = {
 
 
 def play(outcome: str, traffic: str, rule: str, seed: int) -> Row:
-    """One test. For our rule, an analyst also looks at the report every day."""
-    site, figures = Site(outcome, traffic, seed), dict[str, float]()
-    best, covered = site.means.argmax(), []
+    site = Site(outcome, traffic, seed)
     for day in range(DAYS):
         site.serve(RULES[rule](site) if day else np.ones(len(site.rates)))
-        if rule != "Gittins" or ("declared" in figures and day % 7 < 6):
-            continue
-        table = bandits.report(site.belief)
-        if "declared" not in figures and table.chance_best.max() >= 0.95:
-            figures["declared"] = float(table.chance_best.idxmax() == best)
-        if day % 7 == 6:
-            truth = site.means * LEVELS[traffic][: day + 1].mean()
-            lift = truth - truth[0]
-            lifts = (table.lift_low <= lift) & (lift <= table.lift_high)
-            covered.append(
-                [
-                    ((table.low <= truth) & (truth <= table.high)).mean(),
-                    lifts[1:].mean(),
-                ]
-            )
-    if covered:
-        figures["means"], figures["lifts"] = np.mean(covered, 0).tolist()
     winner = (
         site.by_period()[0].argmax() if rule == "Top-two" else site.belief.recommend()
     )
-    return {"loss": float(site.loss), "wrong": float(winner != best), **figures}
+    return {"loss": float(site.loss), "wrong": float(winner != site.means.argmax())}
 
 
 def _summary(runs: pd.DataFrame, rivals: list[str]) -> Row:
@@ -158,8 +152,7 @@ def _summary(runs: pd.DataFrame, rivals: list[str]) -> Row:
     loss = runs.assign(loss=runs.loss / unit).pivot(
         index=[*kinds, "seed"], columns="rule", values="loss"
     )
-    ours = runs[runs.rule == "Gittins"]
-    row: Row = {"runs": len(ours), "declarations": int(ours.declared.count())}
+    row: Row = {"runs": len(loss)}
     for rival in rivals:
         ratio = loss.Gittins.mean() / loss[rival].mean()
         row[rival] = (
@@ -167,7 +160,7 @@ def _summary(runs: pd.DataFrame, rivals: list[str]) -> Row:
             (loss.Gittins - ratio * loss[rival]).sem() / loss[rival].mean(),
         )
     row["wrong"] = runs.groupby("rule").wrong.mean()[["Gittins", *rivals]].tolist()
-    return row | ours[["means", "lifts", "declared"]].mean().to_dict()
+    return row
 
 
 def main() -> None:

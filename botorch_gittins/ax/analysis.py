@@ -125,6 +125,16 @@ class ExplorationBonusPlot(_TrialPlot):
         ]
 
 
+def _other_metrics(row: pd.Series) -> str:
+    """A line for each of a report's other metrics, with its interval."""
+    return "".join(
+        f"<br>{escape(name.removesuffix('_mean'))}: {row[name]:.3g} "
+        f"({row[f'{name}_low']:.3g} to {row[f'{name}_high']:.3g})"
+        for name in row.index
+        if name.endswith("_mean")
+    )
+
+
 class ABTestReport(Analysis):
     """The `report` of a `bandit_strategy`: each arm's lift, and whether to stop."""
 
@@ -155,10 +165,9 @@ class ABTestReport(Analysis):
         test = fitted.latest()
         table, control = test.report(), test.label(test.control)
         labels = [
-            f"{escape(arm)}<br>{chance:.0%} best, {pulls:,} pulls"
-            for arm, chance, pulls in zip(
-                table.index, table.chance_best, table.pulls, strict=True
-            )
+            f"{escape(arm)}<br>{row.relative_lift:+.1%}, {row.chance_best:.0%} best, "
+            f"{row.pulls:,.0f} pulls{_other_metrics(row)}"
+            for arm, (_, row) in zip(table.index, table.iterrows(), strict=True)
         ]
         errors = {
             "array": table.lift_high - table.lift,
@@ -174,9 +183,13 @@ class ABTestReport(Analysis):
             xaxis_title=f"Lift over {escape(control)}, with its 95% interval",
             yaxis={"type": "category", "autorange": "reversed"},
         )
+        gain, low, high = (
+            f"{float(f'{total:.3g}'):,.12g}"
+            for total in table[["gain", "gain_low", "gain_high"]].sum()
+        )
         subtitle = (
-            f"{test.should_stop().reason} The gain over an even split is "
-            f"{float(f'{table.gain.sum():.3g}'):,.12g} so far."
+            f"{test.should_stop().reason} The gain over an even split is {gain} so "
+            f"far, with a 95% interval of {low} to {high}."
         )
         return create_plotly_analysis_card(
             type(self).__name__,

@@ -11,6 +11,7 @@ from ax.exceptions.core import UnsupportedError
 from ax.generators.base import Generator
 
 from botorch_gittins.ax.base import Batch, Request, StrategyAdapter, observation_data
+from botorch_gittins.ax.goal import metric_keys
 from botorch_gittins.ax.library import read_library
 from botorch_gittins.ax.space import read_space
 from botorch_gittins.bandits.abtest.experiment import ABTest
@@ -59,6 +60,7 @@ class BanditAdapter(StrategyAdapter):
             self.options,
             request.context,
             None if control is None else control.parameters,
+            metric_keys(self.experiment),
         )
 
     def latest(self, context: Point | None = None) -> ABTest:
@@ -74,7 +76,7 @@ class BanditAdapter(StrategyAdapter):
             # There is no best arm while all that were tried are retired or unsafe.
             with suppress(NotEnoughDataError):
                 best, (metric,) = test.best(), self.goal.objective
-                mean = {metric: test.reported(test.belief.mean[best].item())}
+                mean = {metric: test.belief.mean[best].item()}
                 variance = {metric: {metric: test.variance[best].item()}}
                 arm = self.arm(test.point(best))
                 extras["best_arm_predictions"] = arm, (mean, variance)

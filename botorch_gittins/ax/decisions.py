@@ -59,7 +59,10 @@ def recommend(
 
 
 def should_stop(
-    client: Client, *, fixed_parameters: TParameterization | None = None
+    client: Client,
+    *,
+    fixed_parameters: TParameterization | None = None,
+    error_rate: float | None = None,
 ) -> StopDecision:
     """Whether a `pandora_strategy` or `bandit_strategy` should stop, and why.
 
@@ -69,9 +72,12 @@ def should_stop(
     Args:
         client: A client that runs one of those strategies.
         fixed_parameters: The context of the next trial; by default that of the last.
+        error_rate: For an A/B test, the greatest chance of ever naming a winner among
+            equal arms; 0.05 by default.
 
     Returns:
-        A decision that is true when it is time to stop, with its `reason`.
+        A decision that is true when it is time to stop, with its `reason`. That of an
+        A/B test has the parameters of its `winner`, or None.
 
     Example:
         >>> while not should_stop(client):
@@ -80,7 +86,16 @@ def should_stop(
     adapter = own_adapter(client)
     if isinstance(adapter, BanditAdapter):
         with ax_errors():
-            return adapter.latest(fixed_parameters).should_stop()
+            test = adapter.latest(fixed_parameters)
+            decision = test.should_stop(0.05 if error_rate is None else error_rate)
+        if decision.winner is None:
+            return decision
+        space = adapter.experiment.search_space
+        return decision._replace(winner=arm_parameters(space, decision.winner))
+    if error_rate is not None:
+        raise UserInputError(
+            f"`error_rate={error_rate}` is for a `bandit_strategy`. Leave it out."
+        )
     if not isinstance(adapter, PandoraAdapter):
         raise UserInputError(
             "`should_stop` needs to know what a trial costs, and the strategy of "

@@ -19,7 +19,10 @@ from botorch_gittins.ax.goal import metric_keys
 from botorch_gittins.ax.hooks import save
 from botorch_gittins.ax.library import described_space
 from botorch_gittins.ax.readings import attach_readings
-from botorch_gittins.bandits.abtest.beliefs import check_results
+from botorch_gittins.bandits.abtest.beliefs import (
+    check_results,
+    warn_of_unknown_spreads,
+)
 from botorch_gittins.bandits.abtest.results import check_split, read_split
 
 
@@ -81,7 +84,8 @@ def complete_split(
         trial_index: What `get_split` returned.
         results: A table with a row for each arm: its parameters, the `pulls` it got,
             and for each metric its **total** over them. A column `<metric>_sd` gives
-            the standard deviation of one pull; revenue needs it. Other columns are
+            the standard deviation of one pull. Revenue needs it, and so does a rate
+            with repeat users. Other columns are
             ignored.
         final: False while results are still arriving; the trial then keeps running.
 
@@ -100,6 +104,9 @@ def complete_split(
     told = read_split(results, batch, space, adapter.goal, metric_keys(experiment))
     check_results(told, adapter.options, adapter.goal)
     check_split(told)
+    if not any(arm.readings for arm in adapter.trials):
+        names = {key: name for name, key in metric_keys(experiment).items()}
+        warn_of_unknown_spreads(told, adapter.options, adapter.goal, names)
     arms = zip(trial.arms, told, strict=True)
     attach_readings(experiment, [(trial.index, a.name, t.readings) for a, t in arms])
     if final and trial.status.is_running:
@@ -114,7 +121,7 @@ def report(
 
     The control is the baseline if one is attached, and else the first arm. Estimates
     and lifts are in the metric's units; losses and gains count in the objective's
-    direction.
+    direction. Every other metric that the trials report has its `<name>_mean`.
 
     Args:
         client: A client that runs a `bandit_strategy`.

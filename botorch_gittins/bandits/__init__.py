@@ -13,7 +13,9 @@ from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.bandits.beliefs.gaussian import GaussianBelief
 from botorch_gittins.bandits.beliefs.revenue import RevenueBelief
 from botorch_gittins.bandits.beliefs.storage import from_dict, load, save, to_dict
-from botorch_gittins.bandits.decisions import Guardrail, report, should_stop
+from botorch_gittins.bandits.decisions.guardrails import Guardrail
+from botorch_gittins.bandits.decisions.reporting import report
+from botorch_gittins.bandits.decisions.verdict import should_stop
 from botorch_gittins.bandits.inference.noise import NoiseLaw
 from botorch_gittins.bandits.policies.base import Gittins, Policy
 from botorch_gittins.bandits.policies.batches import batch_weights

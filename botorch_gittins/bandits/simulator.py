@@ -112,6 +112,8 @@ def simulate(
         >>> simulate(Gittins(horizon=100), BetaBelief(5), 100)
     """
     belief.check_unbatched()
+    if not belief.maximize:
+        raise ValueError("`belief` has `maximize=False`. Simulate negated rewards.")
     pulls, runs = to_count("pulls", pulls), to_count("runs", runs)
     width = to_count("arms_per_round", arms_per_round, 1, len(belief.arms))
     period, delay = to_count("update_every", update_every), to_count("delay", delay, 0)

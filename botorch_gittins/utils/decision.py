@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class StopDecision(NamedTuple):
@@ -13,6 +13,8 @@ class StopDecision(NamedTuple):
     """What going on is worth, in the objective's units: the best index less the
     incumbent's mean or, for fixed arms, the leader's expected loss a pull."""
     reason: str
+    winner: Any = None
+    """In a test of fixed arms, the one that is shown to be best, if any is."""
 
     def __bool__(self) -> bool:
         return self.stop

@@ -110,7 +110,7 @@ def test_what_it_cannot_do_is_refused(lab):
         lab(bandit_strategy(budget=9)).ask()
     with pytest.raises(UnsupportedError, match="at most 100,000"):
         lab(bandit_strategy(budget=9), {"x": (0, 10**9)}).ask()
-    with pytest.raises(UnsupportedError, match="to maximise"):
-        lab(bandit_strategy(budget=9, outcome="counts"), ARMS, "-y").ask()
+    with pytest.raises(UnsupportedError, match="not one counts metric"):
+        lab(bandit_strategy(budget=9, outcome="counts"), ARMS, "y + z").ask()
     with pytest.raises(UserInputError, match=r"Trial 0 reports 0\.4"):
         lab(bandit_strategy(budget=9, outcome="binary"), ARMS).run(lambda x: 0.4, 2)

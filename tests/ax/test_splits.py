@@ -36,11 +36,15 @@ def site(lab):
     return lab(bandit_strategy(budget=60_000, outcome="binary", seed=0), ARMS).client
 
 
-def test_a_test_ends_in_a_decision_that_a_reload_repeats(site, rng, tmp_path):
+def test_a_test_ends_in_a_decision_that_a_reload_repeats(lab, rng, tmp_path):
+    strategy = bandit_strategy(budget=60_000, outcome="binary", floor=0.2, seed=0)
+    site = lab(strategy, ARMS).client
     assert not should_stop(site)
-    for level in (0.5, 0.5, 1, 1):
+    for level in (0.5, 0.5, 1, 1) * 3:
         day(site, rng, level)
     assert "'new' is best with a chance" in should_stop(site).reason
+    assert should_stop(site).winner == {"x": "new"}
+    assert should_stop(site, error_rate=1e-40).winner is None
     table = report(site)
     assert table.lift_low["new"] < 0.75 * 0.02 < table.lift_high["new"]
     assert table.gain.sum() > 0 == table.lift["old"]
@@ -166,6 +170,7 @@ def test_traffic_that_does_not_match_the_split_is_flagged(site):
     [
         ({"y": [1, "many", 1]}, "Row 1.*y='many'"),
         ({"y": [1, 2000, 1]}, r"Trial 0 reports 2\.0.*'new'"),
+        ({"y": [0.02, 0.04, 0.01]}, "number of events, not their rate"),
         ({"pulls": [1000, -1, 1000]}, "pulls=.*-1"),
         ({"x": ["old", "old", "new"]}, "Row 1"),
         ({"x": ["old", "nwe", "<b>"]}, "nwe"),
@@ -258,8 +263,56 @@ def test_a_test_goes_on_when_every_tried_arm_is_retired(site, rng):
 
 
 def test_and_when_every_arm_breaks_a_guardrail(site):
-    site.configure_optimization("y", outcome_constraints=["errors <= 0.01"])
-    index, split = get_split(site, 3000)
-    complete_split(site, index, split.assign(y=30, errors=200))
-    assert get_split(site, 3000)[1].pulls.sum() == 3000
+    site.configure_optimization("y", outcome_constraints=["errors <= 0.005"])
+    index, split = get_split(site, 9000)
+    complete_split(site, index, split.assign(y=[30, 90, 30], errors=[60, 270, 200]))
+    with pytest.warns(UserWarning, match="Every arm breaks"):
+        assert get_split(site, 3000)[1].x.tolist() == ["old"]
     assert not should_stop(site)
+
+
+@pytest.mark.parametrize("limit", ["errors <= 1.2 * baseline", "ok >= 0.996"])
+def test_a_guardrail_on_rare_events_needs_no_spread(lab, limit):
+    strategy = bandit_strategy(budget=60_000, outcome="binary")
+    site = lab(strategy, {"x": ["old", "new"]}, limits=[limit]).client
+    site.attach_baseline({"x": "old"})
+    index, _ = get_split(site, 6000)
+    results = {"x": ["old", "new"], "pulls": 3000, "y": [60, 120]}
+    name, counts = ("ok", [2997, 2970]) if "ok" in limit else ("errors", [3, 30])
+    complete_split(site, index, pd.DataFrame(results | {name: counts}))
+    assert get_split(site, 3000)[1].x.tolist() == ["old"]
+    row = report(site).loc["new"]
+    assert row[f"{name}_mean_low"] < counts[1] / 3000 < row[f"{name}_mean_high"]
+    (card,) = site.compute_analyses([ABTestReport()], display=False)
+    assert f"{name}: 0." in card.get_figure().data[0].y[1]
+
+
+def test_conversions_with_the_outcome_left_out_get_a_hint(lab):
+    site = lab(bandit_strategy(budget=60_000), ARMS).client
+    index, split = get_split(site, 3000)
+    with pytest.warns(UserWarning, match="'y_sd'.*outcome=\"binary\""):
+        complete_split(site, index, split.assign(y=[20, 40, 10]))
+    assert "binary" in should_stop(site).reason
+
+
+def test_a_rate_may_have_a_spread(lab):
+    widths = []
+    for spread in ({}, {"y_sd": 0.6}):
+        site = lab(bandit_strategy(budget=60_000, outcome="binary"), ARMS).client
+        index, split = get_split(site, 9000)
+        complete_split(site, index, split.assign(y=300, **spread))
+        widths.append(report(site).eval("high - low").mean())
+    assert widths[1] / widths[0] == pytest.approx(2, rel=0.12)
+
+
+@pytest.mark.parametrize("outcome", ["counts", "revenue"])
+def test_counts_and_revenue_can_be_minimised(lab, rng, outcome):
+    site = lab(bandit_strategy(budget=60_000, outcome=outcome), ARMS, "-y").client
+    for _ in range(4):
+        index, split = get_split(site, 12_000)
+        rates = split.x.map(RATES)
+        totals = rng.poisson(split.pulls * rates)
+        complete_split(site, index, split.assign(y=totals, y_sd=np.sqrt(rates)))
+    assert recommend(site) == {"x": "<b>"}
+    assert report(site).pulls.idxmax() == "<b>"
+    assert report(site).estimate["<b>"] == pytest.approx(0.01, rel=0.2)

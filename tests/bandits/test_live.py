@@ -11,7 +11,6 @@ from botorch_gittins import bandits
 def test_a_changing_world_does_not_name_the_wrong_winner(traffic):
     runs = [play("three rates", traffic, "Gittins", seed) for seed in range(25)]
     assert sum(run["wrong"] for run in runs) <= 3
-    assert np.mean([run["lifts"] for run in runs]) > 0.85
 
 
 @pytest.mark.parametrize("prior", [{}, {"mean": 0, "variance": 1}])

@@ -64,6 +64,15 @@ def test_format_3_still_opens():
     assert [contextual.at({"age": 30, "plan": x}).recommend() for x in "pq"] == ["a", 7]
 
 
+@pytest.mark.parametrize(("version", "best"), [(3, "new"), (4, "old")])
+def test_periods_and_late_rewards_still_open(version, best):
+    path = DATA / f"belief_counts_v{version}.json"
+    saved, belief = json.loads(path.read_text()), bandits.load(path)
+    assert belief.pulls.tolist() == [3001, 3001]
+    assert belief.recommend() == best
+    assert bandits.to_dict(belief)["periods"] == saved["periods"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_another_tool_opens(encoding, tmp_path):
     original = DATA / "belief_correlated_v1.json"
@@ -119,8 +128,8 @@ def test_data_may_be_edited_on_purpose():
     assert bandits.from_dict(data).pending.tolist() == [5, 1]
     with pytest.raises(ValueError, match=r"`pending`.*-5"):
         bandits.from_dict(data | {"pending": [-5, 1]})
-    with pytest.raises(ValueError, match=r"`format_version` is 4.*Upgrade"):
-        bandits.from_dict(data | {"format_version": 4})
+    with pytest.raises(ValueError, match=r"`format_version` is 5.*Upgrade"):
+        bandits.from_dict(data | {"format_version": 5})
 
 
 def test_a_failed_save_keeps_the_old_file(belief, tmp_path, monkeypatch):

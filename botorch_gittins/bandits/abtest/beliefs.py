@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from botorch_gittins.utils.errors import (
     NotSupportedError,
 )
 
+_COUNTED = "binary", "counts"
 # Trials, each with the position of its arm.
 Played = Sequence[tuple[int, Trial]]
 
@@ -92,71 +94,70 @@ def _tell(belief: FamilyBelief, results: list[ArmResult], totals: list[float]) -
         updates.setdefault((is_batch or not is_final, is_final), []).extend(rows)
     for (is_period, is_final), rows in updates.items():
         own = [results[row] for row in rows]
-        noise = [r.reading.variance * r.samples for r in own]
         belief.update(
             [r.arm for r in own],
             [totals[row] for row in rows],
             pulls=[r.samples for r in own],
-            noise_variance=noise
-            if belief.learns_noise or belief.law.constant
-            else None,
+            noise_variance=[r.reading.variance * r.samples for r in own],
             batch=[r.trial.number if is_period else None for r in own],
             final=is_final,
         )
 
 
-def gaussian_belief(arms: int, results: list[ArmResult], **prior: Any) -> FamilyBelief:
-    belief = GaussianBelief(arms, **prior)
-    _tell(belief, results, [r.samples * r.reading.mean for r in results])
+def metric_belief(arms: int, results: list[ArmResult]) -> FamilyBelief:
+    """For a metric of no stated family. Whole totals with no spread are rates."""
+    totals = [r.samples * r.reading.mean for r in results]
+    are_events = all(
+        0 <= total <= r.samples
+        and _is_whole(total, r.samples)
+        and math.isnan(r.reading.variance)
+        for total, r in zip(totals, results, strict=True)
+    )
+    belief = BetaBelief(arms) if results and are_events else GaussianBelief(arms)
+    _tell(belief, results, list(map(round, totals)) if are_events else totals)
     return belief
+
+
+def _is_whole(total: float, samples: float) -> bool:
+    """Ax saves a mean to ten decimal places, and a table may be float32."""
+    return abs(total - round(total)) <= 1e-10 * samples + 2e-7 * abs(total)
 
 
 def objective_belief(
     arms: int, results: list[ArmResult], options: BanditOptions, goal: Goal
 ) -> FamilyBelief:
-    """A binary outcome that is minimised is modelled as its complement."""
+    """A belief in the metric's own units, whichever its direction."""
     sign, outcome = goal.reported_sign, options.outcome
-    prior = dict(zip(("mean", "variance"), options.prior or (), strict=False))
-    if outcome == "gaussian":
-        prior |= {"mean": sign * prior["mean"]} if prior else {}
-        return gaussian_belief(
-            arms, results, noise_variance=options.noise_variance, **prior
-        )
-    if list(goal.objective.values()) not in ([1], [-1] * (outcome == "binary")):
+    if outcome != "gaussian" and list(goal.objective.values()) not in ([1], [-1]):
         raise NotSupportedError(
-            f"The objective {goal.objective} is not one {outcome} metric"
-            f'{" to maximise" * (outcome != "binary")}. Use `outcome="gaussian"`.'
+            f"The objective {goal.objective} is not one {outcome} metric. Use "
+            '`outcome="gaussian"`.'
         )
-    belief: FamilyBelief
-    if outcome == "binary":
-        counts = (options.prior or [])[:: int(sign)]
-        belief = BetaBelief(arms, **dict(zip(("alpha", "beta"), counts, strict=False)))  # type: ignore[arg-type]
-    else:
-        belief = FamilyBelief.kinds[outcome](arms, **prior)  # type: ignore[arg-type]
-    totals, (low, high) = [], belief.law.support
-    for _, trial, reading, samples in results:
-        mean = sign * reading.mean
-        hidden = samples == 1 and (
-            reading.variance > 0 or (outcome == "binary" and 0 < mean < 1)
-        )
-        if hidden or not low <= mean <= high:
-            raise _refuse(
-                trial,
-                f"{mean} for {samples} {outcome} pull(s). Report one pull's reward, or "
-                "a "
-                'mean with its count; or use `outcome="gaussian"`',
-            )
-        if (
-            outcome == "revenue"
-            and samples > 1
-            and mean > 0
-            and math.isnan(reading.variance)
-        ):
-            raise _refuse(trial, "revenue with no standard error. Give one")
-        total = samples * (mean if sign > 0 else 1 - mean)
-        totals.append(round(total) if outcome in ("binary", "counts") else total)
+    names = ("alpha", "beta") if outcome == "binary" else ("mean", "variance")
+    arguments: dict[str, Any] = dict(zip(names, options.prior or (), strict=False))
+    if outcome == "gaussian":
+        arguments["noise_variance"] = options.noise_variance
+    kind = FamilyBelief.kinds["beta" if outcome == "binary" else outcome]
+    belief = kind(arms, **arguments, **({} if sign > 0 else {"maximize": False}))
+    totals = [_total(result, sign, outcome, belief) for result in results]
     _tell(belief, results, totals)
     return belief
+
+
+def _total(result: ArmResult, sign: float, outcome: str, belief: FamilyBelief) -> float:
+    _, trial, reading, samples = result
+    mean, (low, high) = sign * reading.mean, belief.law.support
+    is_average = reading.variance > 0 or (outcome == "binary" and 0 < mean < 1)
+    hides_count = samples == 1 and is_average and outcome != "gaussian"
+    if hides_count or not low <= mean <= high:
+        raise _refuse(
+            trial,
+            f"{mean} for {samples} {outcome} pull(s). Report one pull's reward, or a "
+            'mean with its count; or use `outcome="gaussian"`',
+        )
+    if outcome == "revenue" and samples > 1 and mean and math.isnan(reading.variance):
+        raise _refuse(trial, "revenue with no standard error. Give one")
+    return round(samples * mean) if outcome in _COUNTED else samples * mean
 
 
 def pooled_belief(
@@ -173,7 +174,7 @@ def pooled_belief(
         if any(result.samples > 1 for result in results):
             # The family takes the periods out, and knows the noise.
             belief = objective_belief(size, results, options, goal)
-            weight, total = belief.summary.evidence(belief.dispersion.numpy())
+            weight, total = belief.fit.summary.evidence(belief.dispersion.numpy())
             pulls, noise = np.ceil(weight), belief.noise_variance.numpy()
             rows += [
                 (k, total[k] * share, values, pulls[k], noise[k] * share)
@@ -181,11 +182,10 @@ def pooled_belief(
                 for share in [pulls[k] / weight[k]]
             ]
         else:
-            # A binary outcome that is minimised is modelled as its complement.
-            shift = binary and goal.reported_sign < 0
             stated = options.noise_variance or math.nan
             rows += [
-                (r.arm, r.reading.mean + shift, values, 1, stated) for r in results
+                (r.arm, goal.reported_sign * r.reading.mean, values, 1, stated)
+                for r in results
             ]
     if size > MOST_ARMS or all(row[2] == context for row in rows):
         return own
@@ -201,3 +201,35 @@ def check_results(trials: Sequence[Trial], options: BanditOptions, goal: Goal) -
     played = [(0, trial._replace(status=Status.COMPLETED)) for trial in trials]
     results = read_results(played, goal, options.outcome == "binary")
     objective_belief(1, results, options, goal)
+    for _, trial, reading, samples in results:
+        total = abs(reading.mean) * samples
+        if options.outcome in _COUNTED and not _is_whole(total, samples):
+            raise _refuse(
+                trial,
+                f"a total of {total:g} in {samples} pulls. Give the number of events, "
+                'not their rate; or for amounts use `outcome="revenue"`',
+            )
+
+
+def warn_of_unknown_spreads(
+    trials: Sequence[Trial],
+    options: BanditOptions,
+    goal: Goal,
+    names: Mapping[str, str],
+) -> None:
+    """Warn of totals whose noise nothing states. `names` are the metrics', by key."""
+    played = [(0, trial._replace(status=Status.COMPLETED)) for trial in trials]
+    is_stated = options.outcome != "gaussian" or options.noise_variance is not None
+    for key in goal.metrics:
+        results = read_results(played, Goal({key: 1.0}))
+        if not any(r.samples > 1 and math.isnan(r.reading.variance) for r in results):
+            continue
+        are_events = isinstance(metric_belief(1, results), BetaBelief)
+        if not (is_stated if key in goal.objective else are_events):
+            remedy = ', or for conversions pass `outcome="binary"`' * are_events
+            warnings.warn(
+                f"`results` does not say how much {names[key]!r} varies, and it takes "
+                f"several batches to learn. Add a column '{names[key]}_sd' with one "
+                f"pull's standard deviation{remedy}.",
+                stacklevel=4,
+            )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,14 +13,15 @@ import pandas as pd
 from botorch_gittins import bandits
 from botorch_gittins.bandits.abtest.beliefs import (
     Played,
-    gaussian_belief,
+    metric_belief,
     objective_belief,
     pooled_belief,
     read_results,
 )
 from botorch_gittins.bandits.abtest.options import BanditOptions
+from botorch_gittins.bandits.decisions.verdict import Verdict
 from botorch_gittins.data.context import in_context
-from botorch_gittins.data.goal import Goal
+from botorch_gittins.data.goal import Goal, Limit
 from botorch_gittins.data.history import History
 from botorch_gittins.data.trial import Status, Trial
 from botorch_gittins.space.sampling import nonempty
@@ -51,10 +51,15 @@ def _list_arms(space: Space) -> np.ndarray:
     return nonempty(space.listed())
 
 
+def _variance(belief: bandits.FamilyBelief) -> np.ndarray:
+    return belief.variance.numpy() + belief.fit.conjugate.shared_variance
+
+
 class ABTest:
     """Arms go by position: those of the space, then tried ones that have left it.
 
-    The latter are retired, and their results still show each period's level.
+    The latter are retired, and their results still show each period's level. `metrics`
+    has each metric's key, by its name.
     """
 
     def __init__(
@@ -65,7 +70,9 @@ class ABTest:
         options: BanditOptions,
         context: Point | None,
         control: Point | None,
+        metrics: Mapping[str, str],
     ) -> None:
+        self._metrics = metrics
         self.trials, self.goal, self.options = trials, goal, options
         self.space = space = in_context(History(space, trials), context)
         self._rows, self._former = _list_arms(space), list[Point]()
@@ -78,10 +85,7 @@ class ABTest:
         )
         self._context = context or {}
         self.control = self.positions([control])[0] if control else 0
-        self.sign, self.spent = (
-            goal.reported_sign,
-            sum(t.budget_used for t in trials),
-        )
+        self.spent = sum(t.budget_used for t in trials)
 
     def positions(self, points: Sequence[Point]) -> list[int]:
         found = []
@@ -161,23 +165,23 @@ class ABTest:
     ) -> bandits.FamilyBelief:
         """A belief about a weighted sum of any metrics."""
         results = read_results(self.played if played is None else played, Goal(weights))
-        return gaussian_belief(len(self._positions), results)
+        return metric_belief(len(self._positions), results)
 
     @cached_property
     def guardrails(self) -> list[bandits.Guardrail]:
-        return [
-            bandits.Guardrail(
-                self._other(c.weights),
-                c.bound,
-                None,
-                self.control if c.relative else None,
-            )
-            for c in self.goal.limits
-        ]
+        return [self._guardrail(limit) for limit in self.goal.limits]
+
+    def _guardrail(self, limit: Limit) -> bandits.Guardrail:
+        """A lower limit comes as an upper one on the negated metric."""
+        base = self.control if limit.relative else None
+        if list(limit.weights.values()) == [-1]:
+            belief = self._other(dict.fromkeys(limit.weights, 1.0))
+            return bandits.Guardrail(belief, None, -limit.bound, base)
+        return bandits.Guardrail(self._other(limit.weights), limit.bound, None, base)
 
     def allowed(self, among: Sequence[Point] | None = None) -> list[Any]:
         """The arms to serve: not shown to be unsafe, nor abandoned without a result."""
-        arms = set(range(len(self._rows)))
+        arms: set[Any] = set(range(len(self._rows)))
         if among is not None:
             named = [{**self.space.fixed, **point} for point in among]
             keys = self.space.keys(self.space.encode(named)).tolist()
@@ -187,19 +191,18 @@ class ABTest:
                 )
             arms = {self._positions[key] for key in keys}
         for guardrail in self.guardrails:
-            arms = arms.intersection(guardrail.allowed()) or arms
+            arms = set(guardrail.allowed(arms))
+        return self._besides_abandoned(arms)
+
+    def _besides_abandoned(self, arms: set[Any]) -> list[Any]:
         abandoned = {
             arm for arm, trial in self.played if trial.status == Status.ABANDONED
         }
         return sorted(arms - (abandoned - {r.arm for r in self._results}) or arms)
 
-    def reported(self, means: Any) -> Any:
-        """Means of the belief, in the units of the metric."""
-        return self.sign * means + (self.options.outcome == "binary" and self.sign < 0)
-
     @property
     def variance(self) -> np.ndarray:
-        return self.belief.variance.numpy() + self.belief.shared_variance
+        return _variance(self.belief)
 
     def best(self) -> int:
         """The tried arm with the best posterior mean, of those probably safe."""
@@ -224,22 +227,15 @@ class ABTest:
     ) -> np.ndarray:
         """The means and variances of a metric, `2 x n`."""
         played = [(arm, t) for arm, t in self.played if not (held_out and arm in arms)]
-        if is_objective := abs(self.goal.objective.get(metric, 0)) == len(
-            self.goal.objective
-        ):
+        if abs(self.goal.objective.get(metric, 0)) == len(self.goal.objective):
             results = read_results(played, self.goal, self.options.outcome == "binary")
             belief = objective_belief(
                 len(self._positions), results, self.options, self.goal
             )
         else:
             belief = self._other({metric: 1.0}, played)
-        mean = belief.mean.numpy()
-        variance = (
-            belief.variance + noisy * belief.noise_variance
-        ).numpy() + belief.shared_variance
-        return np.array([self.reported(mean) if is_objective else mean, variance])[
-            :, arms
-        ]
+        variance = _variance(belief) + noisy * belief.noise_variance.numpy()
+        return np.array([belief.mean.numpy(), variance])[:, arms]
 
     def label(self, arm: int) -> str:
         """An arm's value, or its values if several parameters vary."""
@@ -255,26 +251,30 @@ class ABTest:
         )
 
     def report(self) -> pd.DataFrame:
-        """`bandits.report`, in the units of the metric."""
-        table = bandits.report(self.belief, self.control, self.guardrails)
-        levels, lifts = ["estimate", "low", "high"], ["lift", "lift_low", "lift_high"]
-        order = [0, 1, 2] if self.sign > 0 else [0, 2, 1]
-        table[levels] = self.reported(table[levels].to_numpy()[:, order])
-        table[lifts] = self.sign * table[lifts].to_numpy()[:, order]
-        return table.rename(index=self.label)
+        """`bandits.report`, with every other metric that has been read."""
+        read = {key for _, trial in self.played for key in trial.readings}
+        read -= self.goal.objective.keys() if len(self.goal.objective) == 1 else set()
+        metrics = {
+            name: self._other({key: 1.0})
+            for name, key in self._metrics.items()
+            if key in read
+        }
+        table = bandits.report(self.belief, self.control, self.guardrails, metrics)
+        unnamed = table.filter(regex=r"^guardrail_\d+_mean").columns
+        return table.drop(columns=unnamed).rename(index=self.label)
 
-    def should_stop(self) -> StopDecision:
-        dropped = set(range(len(self._rows))) - set(self.allowed())
-        untried = {arm for arm in dropped if self.belief.pulls[arm] == 0}
-        belief = self.belief.serving(
-            [arm for arm in range(len(self._rows)) if arm not in untried]
-        ).copy()
-        decision = bandits.should_stop(belief, self.guardrails)
-        reason = re.sub(
-            r"Arm (\d+)",
-            lambda found: f"Arm {self.label(int(found[1]))!r}",
-            decision.reason,
-        )
-        if not decision and self.spent >= (self.options.budget or math.inf):
-            return StopDecision(True, decision.margin, f"The budget is spent. {reason}")
-        return decision._replace(reason=reason)
+    def should_stop(self, error_rate: float = 0.05) -> StopDecision:
+        """`bandits.should_stop`, or the end of the budget. A winner is its point."""
+        arms = self._besides_abandoned(set(range(len(self._rows))))
+        decision = Verdict(
+            self.belief.serving(arms), self.guardrails, error_rate, self.label
+        ).decision()
+        if decision.winner is not None:
+            return decision._replace(winner=self.point(decision.winner))
+        is_running = any(trial.status == Status.RUNNING for trial in self.trials)
+        if not (decision or is_running) and self.spent >= (
+            self.options.budget or math.inf
+        ):
+            reason = f"The budget is spent. {decision.reason}"
+            return StopDecision(True, decision.margin, reason)
+        return decision

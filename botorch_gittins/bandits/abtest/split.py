@@ -59,9 +59,10 @@ def split(test: ABTest, n: int, among: Sequence[Point] | None = None) -> list[Sh
         counts = _rounded(weights.numpy(), n, rng)
         chances = counts / n
     ahead = belief.anticipate(belief.pending)
-    figures = {
-        "mean": test.reported(ahead.mean.numpy()),
-        "bonus": test.sign * (policy.scores(ahead) - ahead.mean),
+    rewards = ahead.as_rewards()
+    figures: dict[str, Any] = {
+        "mean": ahead.mean.numpy(),
+        "bonus": belief.sign * (policy.scores(rewards) - rewards.mean),
         "probability": chances,
     }
     horizon = {"horizon": options.horizon(test.spent)}

@@ -48,6 +48,16 @@ class Belief(Record, ABC):
     # Whether a pull teaches about its own arm only.
     independent: ClassVar[bool] = True
     noise_variance: Tensor
+    maximize = True
+
+    @property
+    def sign(self) -> int:
+        """1 if greater means are better, and -1 if lesser ones are."""
+        return 1 if self.maximize else -1
+
+    def as_rewards(self) -> Belief:
+        """A view for choosing arms, in which greater means are better."""
+        return self
 
     @property
     @abstractmethod
@@ -85,6 +95,19 @@ class Belief(Record, ABC):
         """One joint draw of the arms' mean rewards."""
         return self.mean + self.variance.sqrt() * normal(self.pulls, rng)
 
+    @property
+    def estimate(self) -> np.ndarray:
+        """The means to report, for an unbatched belief."""
+        return self.mean.numpy()
+
+    def exposure(self) -> tuple[np.ndarray, np.ndarray | float]:
+        """The pulls that `estimate` applies to, and how far it has drifted since."""
+        return self.pulls.numpy(), 0.0
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Many joint draws of an unbatched belief, `count x K`."""
+        return self.replicate(count).sample(rng).numpy()
+
     def draw_totals(
         self, means: Tensor, arms: Tensor, pulls: int, rng: np.random.Generator
     ) -> Tensor:
@@ -115,7 +138,7 @@ class Belief(Record, ABC):
         """Learn from the **total** `reward` of `pulls` pulls, for each arm named."""
 
     def recommend(self, among: Iterable[Arm] | None = None) -> Arm:
-        """The arm with the highest posterior mean, which may not be the luckiest.
+        """The arm with the best posterior mean, which may not be the luckiest.
 
         Of independent arms, one that has never been pulled comes last.
         """
@@ -123,7 +146,9 @@ class Belief(Record, ABC):
         allowed = self.serving(among).servable()
         if self.independent and (allowed & (self.pulls > 0)).any():
             allowed &= self.pulls > 0
-        return self.arms[int(self.mean.masked_fill(~allowed, -torch.inf).argmax())]
+        return self.arms[
+            int((self.sign * self.mean).masked_fill(~allowed, -torch.inf).argmax())
+        ]
 
     def record(self, pulls: Tensor, totals: Tensor) -> None:
         """`update` for batches: each arm's pulls and total reward, `batch x K`."""
@@ -163,6 +188,7 @@ class Belief(Record, ABC):
 
     def _expand(self, batch: tuple[int, ...]) -> Self:
         belief = copy.copy(self)
+        belief._assigned = copy.copy(self._assigned)
         for name, tensor in self._tensors().items():
             setattr(belief, name, broadcast(name, tensor, (*batch, *tensor.shape)))
         return belief

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, check_whole
 from botorch_gittins.bandits.beliefs.base import Belief
-from botorch_gittins.bandits.beliefs.family import DEFAULT, STATED, FamilyBelief
+from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.bandits.inference.noise import NoiseLaw
+from botorch_gittins.bandits.inference.posterior import DEFAULT, STATED
 from botorch_gittins.index.bernoulli_table import bernoulli_index
 from botorch_gittins.utils.arguments import Numbers, check_range
 
@@ -29,6 +30,7 @@ class BetaBelief(FamilyBelief):
         beta: The prior's count of losses. With neither, the prior is uniform until the
             data show a level and a spread.
         learn: If False, the prior is certain and nothing changes.
+        maximize: If False, policies and reports seek the lowest rate.
 
     Example:
         >>> belief = BetaBelief(["red", "blue"])
@@ -44,6 +46,7 @@ class BetaBelief(FamilyBelief):
         alpha: Numbers | None = None,
         beta: Numbers | None = None,
         learn: bool = True,
+        maximize: bool = True,
     ) -> None:
         Belief.__init__(self, arms)
         wins = self._per_arm("alpha", 1 if alpha is None else alpha)
@@ -51,15 +54,21 @@ class BetaBelief(FamilyBelief):
         for name, counts in (("alpha", wins), ("beta", losses)):
             check_range(name, counts, 1e-100, 1e100, remedy="A uniform prior has 1.")
         trust = DEFAULT if alpha is None and beta is None else STATED
-        self._start(wins, wins + losses, 1.0, trust, learn)
+        self._start(wins, wins + losses, 1.0, trust, learn, maximize)
 
     @property
     def alpha(self) -> Tensor:
-        return self._total
+        return self._total / self.dispersion
 
     @property
     def beta(self) -> Tensor:
-        return (self._count - self._total).clamp_min(1e-100)
+        return ((self._count - self._total) / self.dispersion).clamp_min(1e-100)
+
+    def _negated(self) -> FamilyBelief:
+        """The failures are the rewards."""
+        view = self.copy()
+        view._total, view.totals = self.beta * self.dispersion, self.pulls - self.totals
+        return view
 
     def gittins_index(
         self, *, discount: Numbers | None = None, horizon: Numbers | None = None

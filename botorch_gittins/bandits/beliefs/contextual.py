@@ -27,6 +27,8 @@ from botorch_gittins.utils.rows import thinned
 # The model is learnt anew each time that its results have grown by this factor, from
 # this many of the latest at most.
 _GROWTH, _MOST_RESULTS = 1.25, 50_000
+# So many successes, and failures, show their own rate.
+_MANY = 10
 MOST_ARMS, _MOST_VALUES = 500, 256
 
 
@@ -38,15 +40,28 @@ class ContextualPull(NamedTuple):
     noise_variance: float | None
 
 
+def _are_successes(reward: Any, pulls: Any) -> bool:
+    return bool(np.all((reward % 1 == 0) & (reward >= 0) & (reward <= pulls)))
+
+
 class InContext(Belief):
     """The arms as they are in one context. It is for choosing, and learns nothing."""
 
     posterior = ("_mean", "_variance", "noise_variance", "relevance")
 
-    def __init__(self, record: Record, moments: np.ndarray) -> None:
+    def __init__(
+        self,
+        record: ContextualBelief,
+        context: Context,
+        moments: np.ndarray,
+        widening: np.ndarray | float = 1.0,
+    ) -> None:
         super().__init__(record.arms)
+        self._results_so_far, self._context = record.results, context
+        self._widening = widening
         self.pulls, self.totals = record.pulls, record.totals
         self.pending, self.retired = record.pending, record.retired
+        self._assigned = record._assigned
         self._mean, self._variance, self.noise_variance, self.relevance = (
             torch.from_numpy(moments)
         )
@@ -58,6 +73,17 @@ class InContext(Belief):
     @property
     def variance(self) -> Tensor:
         return self._variance
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """With the noise of this context, where that differs from the others'."""
+        error = super().draws(count, rng) - self.estimate
+        return self.estimate + np.sqrt(self._widening) * error
+
+    def exposure(self) -> tuple[np.ndarray, float]:
+        pulls = np.zeros(len(self.arms))
+        for result in self._results_so_far:
+            pulls[result.arm] += result.pulls * (result.context == self._context)
+        return pulls, 0.0
 
     def gittins_index(
         self, *, discount: Numbers | None = None, horizon: Any = None
@@ -82,7 +108,8 @@ class ContextualBelief(Record):
     """Arms whose means depend on features or segments, and which pool across them.
 
     It learns how much contexts differ, how much of that is the same for every arm, and
-    the noise. Rewards may be of any kind, and are taken to be roughly Gaussian.
+    the noise. Successes have the binomial's noise, and other rewards are taken to be
+    roughly Gaussian.
 
     Args:
         arms: The number of arms, or their names.
@@ -170,18 +197,43 @@ class ContextualBelief(Record):
         if len(self.results) < _GROWTH * self.fitted and not any(
             map(self._is_novel, new)
         ):
-            return self._model.absorb(self._rows_of(new))
+            return self._absorb(new)
         steps = 8 if len(self.results) > 2 * self.fitted else 2
         self.results = self.results[-_MOST_RESULTS:]
         self.fitted = len(self.results)
         self.rebuild(steps)
 
     def _is_novel(self, result: ContextualPull) -> bool:
-        """Whether it has the first reward that differs, or a label with no feature."""
+        """Whether it has a new kind of reward, or a label with no feature."""
         known = self._features.labels
-        return (self._is_flat and result.reward != result.pulls * self._level) or (
-            len(known) < MOST_LABELS and not known.keys() >= set(labels(result.context))
+        return (
+            (self._is_flat and result.reward != result.pulls * self._level)
+            or (self._is_binary and not _are_successes(result.reward, result.pulls))
+            or (
+                len(known) < MOST_LABELS
+                and not known.keys() >= set(labels(result.context))
+            )
         )
+
+    def _binomial(self, rate: np.ndarray) -> np.ndarray:
+        """One pull's variance. A linear model's rates are rough near 0 and 1."""
+        rate = rate.clip(self._level / 4, 1 - (1 - self._level) / 4)
+        return rate * (1 - rate)
+
+    def _weighted(self, rows: Rows, model: SharedLinearModel | None) -> Rows:
+        """Successes have the noise of their own rate if they are many, and else of the
+        one that `model` predicts: a step of Fisher scoring."""
+        if not self._has_totals:
+            return rows
+        own = self._level + self._sd * rows.y
+        noise = own * (1 - own)
+        predicted = self._level + self._sd * (model.predict(rows) if model else 0 * own)
+        noise = np.where(rows.pulls * noise >= _MANY, noise, self._binomial(predicted))
+        is_stated = ~np.isnan(rows.noise)
+        return rows._replace(noise=np.where(is_stated, rows.noise, noise / self._sd**2))
+
+    def _absorb(self, results: list[ContextualPull]) -> None:
+        self._model.absorb(self._weighted(self._rows_of(results), self._unweighted))
 
     def _rows_of(self, results: list[ContextualPull]) -> Rows:
         arm, contexts, *numbers = zip(*results, strict=True)
@@ -201,17 +253,27 @@ class ContextualBelief(Record):
         spread = np.where(np.isnan(noise), squares, noise).mean()
         self._is_flat = spread <= 1e-24 * self._level**2
         self._sd = abs(self._level) or 1.0 if self._is_flat else math.sqrt(spread)
-        rows, size = self._rows_of(early), len(self.arms)
+        self._is_binary = 0 < self._level < 1 and _are_successes(reward, pulls)
+        # Single pulls choose arms better with one learnt noise, and totals cannot show
+        # it.
+        self._has_totals = self._is_binary and bool((pulls > 1).any())
+        if self._has_totals:
+            self._is_flat, self._sd = False, math.sqrt(self._level * (1 - self._level))
+        rows = self._rows_of(early)
         self._visitors = rows.features[thinned(len(early), 64)]
+
+        def solved(rows: Rows) -> SharedLinearModel:
+            block = self._features.block
+            return SharedLinearModel(rows, len(self.arms), block, self.variances)
+
         for _ in range(steps):
-            self.variances = SharedLinearModel(
-                rows, size, self._features.block, self.variances
-            ).improved
-        self._model = SharedLinearModel(
-            rows, size, self._features.block, self.variances
+            self.variances = solved(self._weighted(rows, None)).improved
+        self._unweighted = (
+            solved(self._weighted(rows, None)) if self._has_totals else None
         )
+        self._model = solved(self._weighted(rows, self._unweighted))
         if late:
-            self._model.absorb(self._rows_of(late))
+            self._absorb(late)
 
     def add_arm(self, arm: Arm) -> None:
         """Add an arm, which starts as an average one; or bring back a retired one."""
@@ -225,16 +287,15 @@ class ContextualBelief(Record):
         """The belief about the arms in one context, for any policy to choose from."""
         values, ones = self._read(context), np.ones(len(self.arms))
         if not self.results:
-            return InContext(self, np.array([0 * ones, ones, ones, ones]))
+            return InContext(self, values, np.array([0 * ones, ones, ones, ones]))
         x, model = self._features([values])[0], self._model
         pull = model.covariance @ x
         variance = (pull @ x).clip(1e-300)
         # The mean square of what a change here implies for other visitors.
         relevance = ((pull @ self._visitors.T / variance[:, None]) ** 2).mean(-1)
-        moments = [
-            self._level + self._sd * model.weights @ x,
-            self._sd**2 * variance,
-            self._sd**2 * model.noise * ones,
-            relevance.clip(0, 1),
-        ]
-        return InContext(self, np.array(moments))
+        mean = self._level + self._sd * model.weights @ x
+        noise = self._sd**2 * model.noise * ones
+        true_noise = self._binomial(mean) if self._is_binary else noise
+        noise = true_noise if self._has_totals else noise
+        moments = [mean, self._sd**2 * variance, noise, relevance.clip(0, 1)]
+        return InContext(self, values, np.array(moments), true_noise / noise)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import check_whole
 from botorch_gittins.bandits.beliefs.family import FamilyBelief
-from botorch_gittins.bandits.inference.cells import Cells
+from botorch_gittins.bandits.inference.dispersion import Overdispersion
 from botorch_gittins.bandits.inference.noise import NoiseLaw
 from botorch_gittins.index.poisson import gamma_index
 from botorch_gittins.utils.arguments import Numbers
@@ -18,7 +18,6 @@ class GammaBelief(FamilyBelief):
     """Gamma posteriors, for rewards whose variance is in proportion to their mean."""
 
     law = NoiseLaw(linear=1)
-    learns_noise = True
 
     def gittins_index(
         self, *, discount: Numbers | None = None, horizon: Numbers | None = None
@@ -37,12 +36,7 @@ class CountBelief(GammaBelief):
     The arguments are those of `FamilyBelief`.
     """
 
-    kind = "counts"
-
-    def estimate_dispersion(self, cells: Cells) -> np.ndarray:
-        excess = super().estimate_dispersion(cells)
-        freedom = cells.freedom.sum(-1, keepdims=True)
-        return np.where((excess - 1) * np.sqrt(freedom / 2) > 2, excess, 1.0)
+    kind, overdispersion = "counts", Overdispersion(chance=0.5, size=30)
 
     def check_rewards(self, totals: Tensor, pulls: Tensor) -> Tensor:
         check_whole(

@@ -1,43 +1,46 @@
 """Beliefs about independent arms. A kind of outcome is data over this one core.
 
 The posterior is conjugate: each arm is worth `count` pulls that earned `total`, so its
-mean is their ratio. Results go into a ledger, from which the posterior is made anew.
+mean is their ratio. Results go into a ledger, from which the posterior is made anew
+when it is next read. Single pulls update it directly, and join the ledger in groups.
 """
 
 from __future__ import annotations
 
+import copy
 import math
-import reprlib
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import Arm, broadcast, to_list
-from botorch_gittins.bandits.beliefs.base import MIN_PERIOD, Belief
-from botorch_gittins.bandits.inference.cells import Cells, ratio
+from botorch_gittins.bandits.arguments import Arm
+from botorch_gittins.bandits.beliefs.base import Belief
+from botorch_gittins.bandits.beliefs.intake import Intake
+from botorch_gittins.bandits.inference.cells import Cells
+from botorch_gittins.bandits.inference.dispersion import (
+    Overdispersion,
+    by_arm,
+    excess_by_arm,
+)
 from botorch_gittins.bandits.inference.ledger import Label, Ledger
 from botorch_gittins.bandits.inference.noise import NoiseLaw
-from botorch_gittins.bandits.inference.posterior import (
-    conjugate_posterior,
-    net_of_drift,
-    net_of_periods,
-    wandered,
-)
+from botorch_gittins.bandits.inference.posterior import STATED, Assumptions, Posterior
 from botorch_gittins.bandits.policies.traffic import check_traffic
 from botorch_gittins.index.restless import restless_bonus
-from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
+from botorch_gittins.utils.arguments import Numbers, check_range
 
-# A learnt prior replaces a stated one, or a default, that it beats by this many nats.
-STATED, DEFAULT = 7.0, 2.0
-# A standard error given with a single mean counts as this many degrees of freedom.
-_STATED_FREEDOM = 8
+# All is learnt anew after this share more single pulls, or at most so many.
+_RELEARN, _MOST_RECENT = 0.05, 100
+_ONE_NUMBER = int, float, np.integer, np.floating, np.bool_
+_ONE_PULL = torch.ones(1, dtype=torch.float64)
 
 
-class FamilyBelief(Belief):
+class FamilyBelief(Intake, Belief):
     """The base of a family of outcomes. A subclass sets `kind` and `law`.
 
     Its index, draws and tails are then Gaussian ones, unless it overrides them.
@@ -47,22 +50,21 @@ class FamilyBelief(Belief):
         mean: The prior mean, for all arms or for each. Learnt unless given.
         variance: The prior variance. Give it with `mean`.
         learn: If False, the prior and the noise are certain and nothing changes.
+        maximize: If False, policies and reports seek the least mean.
 
     Attributes:
         kind: The name under which the family is saved.
         law: How one pull's variance depends on its mean.
-        learns_noise: Whether that variance has an unknown factor, its dispersion.
-        drift: The variance that a mean gains at each pull of any arm, over that of one
-            pull's noise. It is 0 until the data show that the arms change.
+        learns_noise: Whether that variance has a factor, its dispersion, of any size.
+        overdispersion: If not, how that factor may be above 1 all the same.
     """
 
     kinds: ClassVar[dict[str, type[FamilyBelief]]] = {}
     kind: ClassVar[str]
-    law: ClassVar[NoiseLaw]
-    learns_noise: bool = False
-    # Whether periods may differ, so that an arm teaches nothing alone.
-    has_periods = False
+    overdispersion: ClassVar[Overdispersion] = Overdispersion(chance=0.06, size=1.25)
     posterior: ClassVar[tuple[str, ...]] = ("_total", "_count", "dispersion", "drift")
+    # Whether the moments are no longer those of `fit`.
+    _is_view = False
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -75,6 +77,7 @@ class FamilyBelief(Belief):
         mean: Numbers | None = None,
         variance: Numbers | None = None,
         learn: bool = True,
+        maximize: bool = True,
     ) -> None:
         super().__init__(arms)
         if (mean is None) != (variance is None) or (mean is None and not learn):
@@ -91,19 +94,87 @@ class FamilyBelief(Belief):
         check_range("mean", centre, *self.law.support, open_low=True, open_high=True)
         check_range("variance", spread, 0, 1e100, open_low=True)
         count = self.law(centre) / spread + self.law.square
-        self._start(
-            centre * count, count, 1.0, -math.inf if mean is None else STATED, learn
-        )
+        trust = -math.inf if mean is None else STATED
+        self._start(centre * count, count, 1.0, trust, learn, maximize)
 
     def _start(
-        self, total: Tensor, count: Tensor, dispersion: Any, trust: float, learn: bool
+        self,
+        total: Tensor,
+        count: Tensor,
+        dispersion: Any,
+        trust: float,
+        learn: bool,
+        maximize: bool,
     ) -> None:
         """Begin from a prior, which a learnt one must beat by `trust` nats."""
         self.prior = np.array(
             [total.numpy(), count.numpy(), np.broadcast_to(dispersion, len(total))]
         )
-        self.trust, self.learn = trust, learn
+        self.trust, self.learn, self.maximize = trust, learn, bool(maximize)
         self.adopt(Ledger(Cells.empty(len(self.arms))))
+
+    @classmethod
+    def estimate_dispersion(cls, cells: Cells, stated: np.ndarray) -> np.ndarray:
+        """The noise's factor by which to choose arms, `batch x K`."""
+        return (by_arm if cls.learns_noise else excess_by_arm)(cells, cls.law, stated)
+
+    def _posterior_of(self, ledger: Ledger) -> Posterior:
+        is_stated = bool(self.law.constant) and not self.learns_noise
+        assumed = Assumptions(
+            self.law,
+            self.prior,
+            self.trust,
+            self.learn,
+            None if self.learns_noise else self.overdispersion,
+            None if is_stated else self.estimate_dispersion,
+            self.sign,
+        )
+        return Posterior(ledger.traced(self.law) if self.learn else ledger, assumed)
+
+    def adopt(self, ledger: Ledger) -> None:
+        """Take `ledger` as all the results."""
+        self.fit = self._posterior_of(ledger)
+        self.ledger = self.fit.ledger
+        # The positions and rewards of the single pulls that the ledger lacks.
+        self.recent: tuple[tuple[int, float], ...] = ()
+        for name in FamilyBelief.posterior:
+            vars(self).pop(name, None)
+        made, totals = (torch.tensor(x) for x in ledger.overall[:2])
+        self.pending = (self.pending - (made - self.pulls).clamp_min(0)).clamp_min(0)
+        self.pulls, self.totals = made, totals
+
+    def settled(self) -> Posterior:
+        """`fit`, with the latest single pulls in its ledger."""
+        return self._posterior_of(self._whole_ledger()) if self.recent else self.fit
+
+    def _whole_ledger(self) -> Ledger:
+        if not self.recent:
+            return self.ledger
+        arms, rewards = map(np.array, zip(*self.recent, strict=True))
+        cells = self._cells(np.ones(len(arms)), rewards, None)
+        return self.ledger.adding_unbatched(cells, arms, None)
+
+    def _as_tensor(self, x: np.ndarray) -> Tensor:
+        return torch.from_numpy(x + np.zeros(self.pulls.shape))
+
+    @cached_property
+    def _total(self) -> Tensor:
+        return self._as_tensor(self.fit.conjugate.total)
+
+    @cached_property
+    def _count(self) -> Tensor:
+        return self._as_tensor(self.fit.conjugate.weight)
+
+    @cached_property
+    def dispersion(self) -> Tensor:
+        """The factor on each arm's noise."""
+        return self._as_tensor(self.fit.dispersion)
+
+    @cached_property
+    def drift(self) -> Tensor:
+        """The variance that a mean gains at each pull of any arm, over that of one
+        pull's noise. It is 0 until the data show that the arms change."""
+        return self._as_tensor(self.fit.drift)
 
     @property
     def mean(self) -> Tensor:
@@ -116,12 +187,6 @@ class FamilyBelief(Belief):
     @property
     def noise_variance(self) -> Tensor:  # type: ignore[override]
         return self.dispersion * self.law(self.mean)
-
-    @property
-    def knows_noise(self) -> bool:
-        """Whether the noise is given, or has been measured."""
-        unknown = self.learn and self.learns_noise and bool(self.law.constant)
-        return not unknown or self.summary.freedom.sum() >= _STATED_FREEDOM
 
     def whittle_index(
         self, *, discount: float | None = None, horizon: float | Tensor | None = None
@@ -136,18 +201,31 @@ class FamilyBelief(Belief):
             horizon,
         )
 
-    def check_rewards(self, totals: Tensor, pulls: Tensor) -> Tensor:
-        """Raise unless `pulls` pulls can earn `totals`, and return them tidied."""
-        low, high = self.law.support
-        check_range(
-            "reward", totals, low, remedy="Use a `GaussianBelief` for negative ones."
+    @property
+    def estimate(self) -> np.ndarray:
+        """Unlike `mean`, it allows in full for the chance that the arms are alike."""
+        fit = self.settled()
+        if self._is_view or (pooled := fit.conjugate.pooled) is None:
+            return self.mean.numpy()
+        total, count, *_ = fit.matched(pooled)
+        return total / count
+
+    def exposure(self) -> tuple[np.ndarray, np.ndarray | float]:
+        if not self.learn:
+            return super().exposure()
+        found = self.settled().estimates
+        return found.exposure, found.mean - found.past_mean
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Once the prior is learnt, the draws share the errors in it."""
+        if self._is_view or (pooled := self.settled().conjugate.pooled) is None:
+            return super().draws(count, rng)
+        many = self.replicate(count)
+        many._total, many._count = map(
+            torch.from_numpy, pooled.draw(self.law, count, rng)
         )
-        if (excess := totals > high * pulls + 1e-6).any():
-            raise ValueError(
-                f"`reward` cannot exceed `pulls` times {high:g}; got "
-                f"{totals[excess][0]:g} in {pulls[excess][0]:g}."
-            )
-        return totals
+        shift = self.estimate - pooled.moments(self.law)[0]
+        return (many.sample(rng).numpy() + shift).clip(*self.law.support)
 
     def update(
         self,
@@ -171,18 +249,54 @@ class FamilyBelief(Belief):
             pulls: For each name, how many pulls earned that total. With `batch` it may
                 be 0, for late rewards of pulls already reported.
             noise_variance: For each name, the variance of one of those pulls, if known.
+                For a rate with repeat users, it is `pulls` times the square of the
+                rate's standard error by user.
             batch: The name of the period, such as a date, or one for each name. Results
                 are added to any that it has.
-            final: False if rewards are still arriving, so that the batch says nothing
-                about the level and only compares its arms.
+            final: False if rewards are still arriving. The batch then steers traffic,
+                but intervals and the verdict wait for it.
             split: The weights that were asked for, one for each arm of the belief. It
                 warns if the pulls do not match them.
         """
-        ledger = self._entered(arm, reward, pulls, noise_variance, batch, final, False)
+        is_plain = final and noise_variance is None and batch is None and split is None
+        if is_plain and self._is_one_pull(arm, reward, pulls):
+            self.add_pull(self.positions("arm", arm)[0], float(reward))  # type: ignore[arg-type]
+            if len(self.recent) >= self._most_recent():
+                self.adopt(self._whole_ledger())
+            return
+        before = self._whole_ledger()
+        ledger = self._entered(
+            before, arm, reward, pulls, noise_variance, batch, final, anew=False
+        )
         if split is not None:
-            received = ledger.overall.pulls - self.ledger.overall.pulls
+            received = ledger.overall.pulls - before.overall.pulls
             check_traffic(self.arms, received, self._per_arm("split", split).numpy())
         self.adopt(ledger)
+
+    def _is_one_pull(self, arm: Any, reward: Any, pulls: Any) -> bool:
+        return (
+            isinstance(arm, str | int | np.integer)
+            and isinstance(pulls, _ONE_NUMBER)
+            and isinstance(reward, _ONE_NUMBER)
+            and pulls == 1 == self.pulls.dim()
+            and abs(float(reward)) < 1e100
+        )
+
+    def add_pull(self, position: int, reward: float) -> None:
+        """The conjugate update for one pull, with the prior and the noise held."""
+        given = torch.from_numpy(np.array([reward]))
+        reward = self.check_rewards(given, _ONE_PULL).item()
+        pull = np.zeros(len(self.arms))
+        pull[position] = 1
+        pulls, totals = torch.from_numpy(pull), torch.from_numpy(reward * pull)
+        self._condition(pulls, totals)
+        self._tally(pulls, totals)
+        self.recent = (*self.recent, (position, reward))
+
+    def _most_recent(self) -> float:
+        """Under drift, a mean forgets in about `1 / sqrt(drift)` pulls."""
+        pulls, drift = self.fit.summary.pulls.sum(), self.fit.drift.item()
+        return min(_RELEARN * pulls, _MOST_RECENT, 0.1 / math.sqrt(drift + 1e-30))
 
     def revise(
         self,
@@ -195,160 +309,54 @@ class FamilyBelief(Belief):
         final: bool = True,
     ) -> None:
         """`update`, but in place of what these arms have so far reported in `batch`."""
+        before = self._whole_ledger()
         self.adopt(
-            self._entered(arm, reward, pulls, noise_variance, batch, final, True)
-        )
-
-    def _entered(
-        self,
-        arm: Any,
-        reward: Numbers,
-        pulls: Numbers,
-        noise: Any,
-        batch: Any,
-        final: bool,
-        anew: bool,
-    ) -> Ledger:
-        arms, counts, totals = self._results(arm, reward, pulls, late=batch is not None)
-        totals = self.check_rewards(totals, counts.where(counts > 0, math.inf))
-        rows, ledger = self._cells(counts.numpy(), totals.numpy(), noise), self.ledger
-        if batch is None:
-            is_period = not final or (self.learn and counts.sum() >= MIN_PERIOD)
-            batch = f"#{len(ledger.periods)}" if is_period else None
-        labels = to_list(batch)
-        if all(label is None for label in labels):
-            return ledger.adding_unbatched(
-                rows, arms.numpy(), self.law if self.learn else None
+            self._entered(
+                before, arm, reward, pulls, noise_variance, batch, final, anew=True
             )
-        labels = [x if isinstance(x, int | str) else str(x) for x in labels]
-        if len(labels) not in (1, len(arms)):
-            raise ValueError(
-                f"`batch` must be one name, or one for each of {len(arms)} rows; got "
-                f"{reprlib.repr(batch)}."
-            )
-        labels = labels * len(arms) if len(labels) == 1 else labels
-        ledger = ledger.adding(rows, arms.numpy(), labels, final, anew)
-        if totals[counts == 0].any():
-            cells = ledger.rows[2]
-            if cells.reward[cells.pulls == 0].any():
-                raise ValueError(
-                    f"`reward` is for pulls that `batch` {reprlib.repr(batch)} does "
-                    "not have. Report them first, under the same name."
-                )
-            self.check_rewards(
-                torch.from_numpy(cells.reward), torch.from_numpy(cells.pulls)
-            )
-        return ledger
-
-    def _cells(self, pulls: np.ndarray, totals: np.ndarray, noise: Any) -> Cells:
-        """A cell for each row. `noise` may be NaN where it is unknown."""
-        zero = np.zeros_like(totals)
-        if noise is None:
-            return Cells(pulls, totals, pulls, totals, zero, zero, zero, zero)
-        if not (self.learns_noise or self.law.constant):
-            raise ValueError(
-                f"`noise_variance` follows from the mean for {self.kind} rewards; got "
-                f"{noise!r}. Leave it out, or use a `GaussianBelief`."
-            )
-        (given,), _ = as_tensors(noise_variance=noise)
-        given = broadcast("noise_variance", given.detach().cpu(), totals.shape)
-        check_range(
-            "noise_variance",
-            given[~given.isnan()],
-            0,
-            remedy="Give the square of the sd.",
         )
-        known, variance = ~given.isnan().numpy(), given.nan_to_num().numpy()
-        # The variance of a sample is evidence about the arm's, and that of a single
-        # mean is believed. Neither makes a result certain by being 0.
-        exact = (
-            (variance > 0)
-            & bool(self.law.constant)
-            & ((pulls == 1) | (not self.learns_noise))
-        )
-        freedom = np.where(exact, _STATED_FREEDOM, known * (pulls - 1).clip(0))
-        precision = ratio(exact, variance)
-        return Cells(
-            pulls,
-            totals,
-            pulls * ~exact,
-            totals * ~exact,
-            pulls * precision,
-            totals * precision,
-            freedom * variance,
-            freedom,
-        )
-
-    def estimate_dispersion(self, cells: Cells) -> np.ndarray:
-        """The noise's unknown factor, `batch x K`; by default the same for all arms."""
-        weight, total = cells.evidence(self.prior[2])
-        expected = cells.freedom * self.law(ratio(total, weight))
-        found = ratio(
-            cells.scatter.sum(-1, keepdims=True), expected.sum(-1, keepdims=True)
-        )
-        return np.where(found > 0, found, self.prior[2]) + 0 * total
-
-    def adopt(self, ledger: Ledger) -> None:
-        """Make the posterior from `ledger`."""
-        self.ledger, dispersion = ledger, self.prior[2]
-        self.summary, self.has_periods = ledger.overall, False
-        drift = np.zeros(1)
-        if self.learn:
-            self.ledger = ledger.traced(self.law)
-            is_free = self.learns_noise and self.law.constant
-            ledger, drift = net_of_drift(
-                self.ledger, self.law, 0 if is_free else dispersion.min()
-            )
-            estimate = self.estimate_dispersion if self.learns_noise else None
-            self.summary, dispersion, self.has_periods = net_of_periods(
-                ledger, self.law, dispersion, estimate
-            )
-        total, count, self.shared_variance = conjugate_posterior(
-            self.summary,
-            self.law,
-            dispersion,
-            self.prior,
-            self.trust if self.learn else math.inf,
-            self.has_periods,
-        )
-        if self.law.constant and drift.any():
-            moved = wandered(self.summary, dispersion, drift)
-            total, count = np.where(drift > 0, moved, [total, count + 0 * total])
-        self._total, self._count = (
-            torch.from_numpy(total),
-            torch.from_numpy(count + 0 * total),
-        )
-        self.dispersion = torch.from_numpy(dispersion + 0 * total)
-        self.drift = torch.from_numpy(drift + 0 * total)
-        made = torch.from_numpy(self.summary.pulls.copy())
-        self.pending = (self.pending - (made - self.pulls).clamp_min(0)).clamp_min(0)
-        self.pulls, self.totals = made, torch.from_numpy(self.summary.reward.copy())
 
     def record(self, pulls: Tensor, totals: Tensor) -> None:
-        rows = self._cells(pulls.numpy(), totals.numpy(), None)
-        ledger = replace(self.ledger, unbatched=self.ledger.unbatched.plus(rows))
-        # In a simulation, learning again after every 5% more pulls is enough.
+        ledger, cells = (
+            self._whole_ledger(),
+            self._cells(pulls.numpy(), totals.numpy(), None),
+        )
+        ledger = replace(ledger, unbatched=ledger.unbatched.plus(cells))
         before, after = (
-            int(20 * math.log1p(x.sum(-1).max()))
+            int(math.log1p(x.sum(-1).max()) / _RELEARN)
             for x in (self.pulls, self.pulls + pulls)
         )
         if self.pulls.dim() == 1 or (self.learn and after > before):
             self.adopt(ledger)
         else:
-            self.ledger = ledger
             super().record(pulls, totals)
+            self.ledger, self.recent = ledger, ()
 
     def replicate(self, runs: int) -> Self:
         belief = super().replicate(runs)
         if self.ledger.periods:
-            belief.ledger = Ledger(self.summary)
+            belief.ledger = Ledger(self.fit.summary)
         return belief
 
-    def against(self, leads: Tensor) -> Self:
-        """This belief with the marked arm's variance moved onto each other arm."""
-        belief, variance = self.copy(), self.variance
-        widened = variance + (variance * leads).sum(-1, keepdim=True)
-        factor = torch.where(leads, 1e9, variance / widened)
+    def as_rewards(self) -> FamilyBelief:
+        if self.maximize:
+            return self
+        view = self._negated()
+        view.maximize, view._is_view = True, True
+        return view
+
+    def _negated(self) -> FamilyBelief:
+        """A skewed posterior's lower tail is short, and a normal one stands for it."""
+        view = _Normal.__new__(_Normal)
+        vars(view).update(vars(self))
+        view.dispersion, view.drift = self.noise_variance, self.drift
+        view._count = self.noise_variance / self.variance
+        view._total, view.totals = -self.mean * view._count, -self.totals
+        return view
+
+    def sure_of(self, arms: Tensor) -> Self:
+        """This belief with no doubt about the arms that are marked."""
+        belief, factor = self.copy(), torch.where(arms, 1e9, 1.0)
         belief._total, belief._count = self._total * factor, self._count * factor
         return belief
 
@@ -356,30 +364,39 @@ class FamilyBelief(Belief):
         """This belief with the moments that a wider model gives its arms."""
         belief = self.copy()
         mean = torch.from_numpy(self.law.inside(mean.numpy(), self.mean.numpy() / 10))
-        if self.learns_noise and not self.summary.freedom.any():
+        if self.learns_noise and not self.fit.summary.freedom.any():
             belief.dispersion = noise / self.law(mean)
         count = self.law(mean) / variance + self.law.square
         belief._count = belief.dispersion * count.maximum(self.law(mean) / variance / 2)
-        belief._total = mean * belief._count
+        belief._total, belief._is_view = mean * belief._count, True
         return belief
 
     def conjugate(self) -> Self:
         """This belief had its prior been certain, and its periods alike."""
-        belief = self.copy()
+        if self._is_view or not self.maximize:
+            raise ValueError(
+                "`belief` has `maximize=False`, which the exact solver does not take. "
+                "Count the other outcome as the success."
+            )
+        belief = copy.copy(self)
         if self.learn:
             belief.learn = False
-            belief.adopt(self.ledger)
-            for name, tensor in belief._tensors().items():
-                setattr(belief, name, tensor.expand_as(self.pulls).clone())
-        return belief
+            belief.adopt(self._whole_ledger())
+            belief.pulls, belief.totals = self.pulls, self.totals
+        return belief.copy()
 
     def add_arm(self, arm: Arm) -> None:
         """Add an arm, with the arms' average prior; or bring back a retired one."""
         if arm in self.arms:
             return super().add_arm(arm)
+        ledger = self._whole_ledger()
         self._append(arm)
         self.prior = np.c_[self.prior, self.prior.mean(-1)]
-        self.adopt(self.ledger.widened())
+        self.adopt(ledger.widened())
 
     def _condition(self, pulls: Tensor, totals: Tensor) -> None:
         self._total, self._count = self._total + totals, self._count + pulls
+
+
+class _Normal(FamilyBelief):
+    law = NoiseLaw(constant=1)

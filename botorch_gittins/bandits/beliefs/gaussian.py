@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm
-from botorch_gittins.bandits.beliefs.base import TINY, Belief
-from botorch_gittins.bandits.beliefs.family import DEFAULT, STATED, FamilyBelief
+from botorch_gittins.bandits.beliefs.base import MIN_PERIOD, TINY, Belief
+from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.bandits.inference.cells import Cells, ratio
 from botorch_gittins.bandits.inference.noise import NoiseLaw
+from botorch_gittins.bandits.inference.posterior import DEFAULT, STATED
 from botorch_gittins.index.student import student_bonus
 from botorch_gittins.utils.arguments import Numbers, check_range
 
@@ -31,6 +32,7 @@ class GaussianBelief(FamilyBelief):
         variance: The prior variance.
         noise_variance: The variance of one reward around its arm's mean.
         learn: If False, the prior and the noise are certain and nothing changes.
+        maximize: If False, policies and reports seek the least mean.
 
     Example:
         >>> belief = GaussianBelief(3, mean=20, variance=25, noise_variance=[1, 4, 9])
@@ -47,6 +49,7 @@ class GaussianBelief(FamilyBelief):
         variance: Numbers | None = None,
         noise_variance: Numbers | None = None,
         learn: bool = True,
+        maximize: bool = True,
     ) -> None:
         Belief.__init__(self, arms)
         self.learns_noise = noise_variance is None
@@ -64,7 +67,12 @@ class GaussianBelief(FamilyBelief):
         noise = noise.maximum(1e-40 * spread)
         trust = DEFAULT if mean is None and variance is None else STATED
         self._start(
-            centre * noise / spread, noise / spread, noise.numpy(), trust, learn
+            centre * noise / spread,
+            noise / spread,
+            noise.numpy(),
+            trust,
+            learn,
+            maximize,
         )
 
     def gittins_index(
@@ -73,7 +81,7 @@ class GaussianBelief(FamilyBelief):
         index = super().gittins_index(discount=discount, horizon=horizon)
         if not (self.learn and self.learns_noise):
             return index
-        own = self.summary.freedom
+        own = self.fit.summary.freedom
         freedom = np.minimum(own + _COMMON_NOISE, own.sum(-1, keepdims=True))
         sd, pulls = self.variance.sqrt(), self.noise_variance / self.variance
         bonus = student_bonus(
@@ -81,15 +89,25 @@ class GaussianBelief(FamilyBelief):
         )
         return index.where(self.dispersion == 1, self.mean + sd * bonus)
 
-    def estimate_dispersion(self, cells: Cells) -> np.ndarray:
+    def _negated(self) -> FamilyBelief:
+        view = self.copy()
+        view._total, view.totals = -self._total, -self.totals
+        return view
+
+    @classmethod
+    def estimate_dispersion(cls, cells: Cells, stated: np.ndarray) -> np.ndarray:
         """Each arm's expected noise variance."""
-        weight, total = cells.evidence(self.prior[2])
+        weight, total = cells.evidence(stated)
         seen, means = weight > 0, ratio(total, weight)
         arms = seen.sum(-1, keepdims=True)
         level = ratio(means.sum(-1, keepdims=True), arms)
         spread = ratio((seen * (means - level) ** 2).sum(-1, keepdims=True), arms - 1)
         scatter, freedom = (x.sum(-1, keepdims=True) for x in cells[-2:])
-        # One imagined repeat, as wide as the arms' spread, stops an early lock-in.
+        # One imagined repeat, as wide as the arms' spread, stops an early lock-in. If
+        # the results are totals, that spread is one of averages.
+        pulls = ratio(cells.weight.sum(-1, keepdims=True), freedom + arms)
+        most = np.where(freedom >= 2, 4 * ratio(scatter, freedom), (level**2).clip(1))
+        spread = np.maximum(spread, np.minimum(pulls * spread, most))
         imagined = np.where(scatter + spread > 1e-26 * level**2, spread, 1)
         common = (scatter + imagined) / np.maximum(freedom - 2, 1)
         # A quiet arm may just not have shown its rare large rewards yet.
@@ -97,6 +115,5 @@ class GaussianBelief(FamilyBelief):
             cells.freedom + _COMMON_NOISE - 2
         )
         surprise = np.maximum(freedom, 1) * (common - 1 - np.log(common)) / 2
-        return np.where(
-            (surprise > DEFAULT) & (freedom > 0), np.maximum(own, common / 2), 1.0
-        )
+        is_shown = (surprise > DEFAULT) & ((freedom > 0) | (pulls >= MIN_PERIOD))
+        return np.where(is_shown, np.maximum(own, common / 2), 1.0)

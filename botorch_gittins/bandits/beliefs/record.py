@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import reprlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -20,6 +21,14 @@ from botorch_gittins.bandits.arguments import (
     to_tensor,
 )
 from botorch_gittins.utils.arguments import Numbers, check_range
+
+
+@dataclass
+class _Counter:
+    """It is shared with a belief's views, which are made anew for each call."""
+
+    clock: int = -1
+    count: int = 0
 
 
 class Record:
@@ -41,11 +50,19 @@ class Record:
         self.pulls = torch.zeros(len(self.arms), dtype=torch.float64)
         self.totals = torch.zeros_like(self.pulls)
         self.pending = torch.zeros_like(self.pulls)
+        self._assigned = _Counter()
 
     @property
     def clock(self) -> Tensor:
         """The pulls made so far, pending ones included; `batch x 1`."""
         return (self.pulls + self.pending).sum(-1, keepdim=True)
+
+    def count_assignment(self) -> int:
+        """How many came before this one since the clock last moved."""
+        assigned, clock = self._assigned, int(self.clock)
+        assigned.count = assigned.count + 1 if assigned.clock == clock else 0
+        assigned.clock = clock
+        return assigned.count
 
     def retire(self, arm: Arm | Iterable[Arm]) -> None:
         """Stop serving and recommending an arm. Its results still inform the others."""

@@ -13,14 +13,14 @@ from botorch_gittins.bandits.inference.cells import Cells, ratio
 
 
 class RevenueBelief(GammaBelief):
-    """Revenue a visitor, as a count of sales whose sizes all arms share.
+    """Revenue a visitor, as a count of sales whose sizes are much alike across arms.
 
     An arm with no sales yet is thus as uncertain as its few visitors imply. Totals over
     several pulls need their `noise_variance`, the variance of one visitor's revenue.
     The arguments are those of `FamilyBelief`.
     """
 
-    kind = "revenue"
+    kind, learns_noise = "revenue", True
 
     def _cells(self, pulls: np.ndarray, totals: np.ndarray, noise: Any) -> Cells:
         cells = super()._cells(pulls, totals, noise)
@@ -34,9 +34,10 @@ class RevenueBelief(GammaBelief):
             )
         return cells
 
-    def estimate_dispersion(self, cells: Cells) -> np.ndarray:
+    @classmethod
+    def estimate_dispersion(cls, cells: Cells, stated: np.ndarray) -> np.ndarray:
         # A few sales understate the largest ones.
-        size = super().estimate_dispersion(cells)
+        size = super().estimate_dispersion(cells, stated)
         return size * (1 + ratio(size, cells.total.sum(-1, keepdims=True)).clip(0, 1))
 
     def draw_totals(

@@ -7,6 +7,7 @@ import os
 import reprlib
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,15 @@ from botorch_gittins.bandits.beliefs.correlated import CorrelatedBelief
 from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.bandits.beliefs.gaussian import GaussianBelief
 from botorch_gittins.bandits.beliefs.record import Record
-from botorch_gittins.bandits.inference.cells import Cells
-from botorch_gittins.bandits.inference.drift import RATES, Filters
+from botorch_gittins.bandits.inference.cells import Cells, joined
 from botorch_gittins.bandits.inference.features import read_context
-from botorch_gittins.bandits.inference.ledger import Ledger, Period
+from botorch_gittins.bandits.inference.filters import RATES, Filters
+from botorch_gittins.bandits.inference.ledger import Ledger, Rows
 from botorch_gittins.bandits.inference.pooling import START
-from botorch_gittins.utils.arguments import check_range
+from botorch_gittins.utils.arguments import check_range, to_count
 from botorch_gittins.utils.files import replace_file
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _RECORD = ("pulls", "totals", "pending")
 # The arrays of a belief that is saved as its posterior, which format 1 did for all.
 _POSTERIORS = {
@@ -88,15 +89,9 @@ def to_dict(belief: Record) -> dict[str, Any]:
             "pending": belief.pending.tolist(),
             "loose": np.array(belief.ledger.unbatched).tolist(),
             "filters": [x.tolist() for x in belief.ledger.filters or ()],
-            "periods": [
-                [
-                    label,
-                    period.positions.tolist(),
-                    np.array(period.cells).tolist(),
-                    period.is_final,
-                ]
-                for label, period in belief.ledger.periods.items()
-            ],
+            "periods": _periods(belief.ledger),
+            "maximize": belief.maximize,
+            "recent": list(map(list, belief.recent)),
         }
     else:
         raise TypeError(
@@ -112,6 +107,19 @@ def to_dict(belief: Record) -> dict[str, Any]:
         **own,
     }
     return {**data, "checksum": _checksum(data)}
+
+
+def _periods(ledger: Ledger) -> list[list[Any]]:
+    """For each: its label, its arms, their cells, and whether it is final."""
+    rows = ledger.rows.only(np.lexsort([ledger.rows.arm, ledger.rows.period]))
+    ends = rows.period.searchsorted(np.arange(len(ledger.periods) + 1))
+    cells = np.array(rows.cells)
+    return [
+        [label, rows.arm[part].tolist(), cells[:, part].tolist(), bool(is_final)]
+        for label, is_final, part in zip(
+            ledger.periods, ledger.is_final, map(slice, ends, ends[1:]), strict=True
+        )
+    ]
 
 
 def from_dict(data: Mapping[str, Any]) -> Any:
@@ -131,10 +139,10 @@ def from_dict(data: Mapping[str, Any]) -> Any:
             f"`data` is not a saved belief; got {reprlib.repr(data)}. Pass what "
             "`to_dict` returned."
         )
-    if data["format_version"] not in (1, FORMAT_VERSION):
+    if data["format_version"] not in (1, 3, FORMAT_VERSION):
         raise ValueError(
             f"`format_version` is {data['format_version']!r}, and this release reads "
-            f"1 and {FORMAT_VERSION}. Upgrade botorch_gittins."
+            f"1, 3 and {FORMAT_VERSION}. Upgrade botorch_gittins."
         )
     kinds = ["correlated", "contextual", *FamilyBelief.kinds]
     if data.get("kind") not in kinds:
@@ -206,40 +214,45 @@ def _from_posterior(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
     return belief, (*arrays, *_RECORD)
 
 
+def _read_ledger(data: Mapping[str, Any]) -> Ledger:
+    arms, fields = len(data["arms"]), len(Cells._fields)
+    unbatched = Cells(*_array("loose", data["loose"], fields, arms).numpy())
+    labels, is_final, parts = {}, [], [Rows.empty()]
+    for i, (label, positions, cells, final) in enumerate(data["periods"]):
+        check_range("periods", arm := _array("periods", positions, -1), 0, arms - 1)
+        saved = Cells(*_array("periods", cells, fields, len(arm)).numpy())
+        parts.append(Rows(np.full(len(arm), i), arm.long().numpy(), saved))
+        labels[label] = i
+        is_final.append(bool(final))
+    period, arm, cells = zip(*parts, strict=True)
+    rows = Rows(np.concatenate(period), np.concatenate(arm), joined(list(cells)))
+    ledger = Ledger(unbatched, labels, np.array(is_final, bool), rows)
+    if not data["filters"]:
+        return ledger
+    shapes = zip(data["filters"], (arms, arms, 3), strict=True)
+    filters = Filters(*(_array("filters", x, len(RATES), n).numpy() for x, n in shapes))
+    return replace(ledger, filters=filters, filtered=np.array(unbatched[:2]))
+
+
 def _from_ledger(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:
     kind = FamilyBelief.kinds[data["kind"]]
     belief = kind.__new__(kind)
     Belief.__init__(belief, data["arms"])
-    arms, rows = len(belief.arms), len(Cells._fields)
-    belief.prior = _array("prior", data["prior"], 3, arms).numpy()
+    belief.prior = _array("prior", data["prior"], 3, len(belief.arms)).numpy()
     check_range("prior", torch.from_numpy(belief.prior[1:]), 0, open_low=True)
     belief.trust, belief.learn = float(data["trust"]), bool(data["learn"])
-    belief.learns_noise = bool(data["learns_noise"])
-    periods = {}
-    for label, positions, cells, is_final in data["periods"]:
-        check_range("periods", where := _array("periods", positions, -1), 0, arms - 1)
-        saved = Cells(*_array("periods", cells, rows, len(where)).numpy())
-        periods[label] = Period(where.long().numpy(), saved, bool(is_final))
-    ledger = Ledger(Cells(*_array("loose", data["loose"], rows, arms).numpy()), periods)
-    if data["filters"]:
-        shapes = zip(data["filters"], (arms, arms, 3), strict=True)
-        filters = Filters(
-            *(_array("filters", x, len(RATES), n).numpy() for x, n in shapes)
-        )
-        ledger = Ledger(
-            ledger.unbatched, periods, filters, np.array(ledger.unbatched[:2])
-        )
-    belief.adopt(ledger)
-    return belief, (
-        "prior",
-        "trust",
-        "learn",
-        "learns_noise",
-        "pending",
-        "loose",
-        "filters",
-        "periods",
-    )
+    if kind.law.constant:
+        belief.learns_noise = bool(data["learns_noise"])
+    belief.maximize = bool(data.get("maximize", True))
+    belief.adopt(_read_ledger(data))
+    fields = ["prior", "trust", "learn", "learns_noise", "pending"]
+    fields += ["loose", "filters", "periods"]
+    if data["format_version"] > 3:
+        fields += ["maximize", "recent"]
+        for position, reward in data["recent"]:
+            last = len(belief.arms) - 1
+            belief.add_pull(to_count("recent", position, 0, last), float(reward))
+    return belief, tuple(fields)
 
 
 def _from_results(data: Mapping[str, Any]) -> tuple[Record, tuple[str, ...]]:

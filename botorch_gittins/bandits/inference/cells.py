@@ -46,7 +46,9 @@ class Cells(NamedTuple):
     def grouped(self, group: np.ndarray, size: int) -> Cells:
         """The `size` cells made by adding each of these to that of its `group`."""
         sums = Cells(*(np.bincount(group, x, size).astype(float) for x in self))
-        gap = ratio(self.total, self.weight) - ratio(sums.total, sums.weight)[group]
+        # Late rewards come with no pulls, and are no repeat.
+        total = np.bincount(group, self.total * (self.weight > 0), size)
+        gap = ratio(self.total, self.weight) - ratio(total, sums.weight)[group]
         rows = np.bincount(group, self.weight > 0, size)
         return sums._replace(
             scatter=sums.scatter + np.bincount(group, self.weight * gap**2, size),
@@ -55,11 +57,6 @@ class Cells(NamedTuple):
 
     def only(self, rows: np.ndarray) -> Cells:
         return Cells(*(x[..., rows] for x in self))
-
-    def faded(self, share: np.ndarray) -> Cells:
-        """With the evidence about the means worth only a `share` of what it was."""
-        names = self._fields[2:6]
-        return self._replace(**{name: share * getattr(self, name) for name in names})
 
     def evidence(self, dispersion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The number of ordinary pulls that each cell is worth, and their reward."""

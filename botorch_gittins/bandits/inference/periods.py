@@ -1,181 +1,284 @@
-r"""Taking out what all arms share in a period, such as a weekend's dip.
+r"""The model of results in periods: a generalised linear one, with wandering terms.
 
-In period `t`, arm `k` has mean `m_k + V(m_k) d_t`, where `V` is the noise law: a shift
-for Gaussian rewards, a factor for counts, and nearly a shift of the log-odds for rates.
-The levels `d_t` are normal with a learnt spread; a period whose results are still
-arriving has a free one. Gauss-Newton steps solve for the means, with the levels
-eliminated.
+    link(mean of arm a in period t) = effect[a] + level[t] + drift[t, a]
+
+A level is a jitter of its own plus a random walk that all arms share, the trend. The
+family's own likelihood is maximised by Fisher scoring, and the three variances are
+chosen by the marginal likelihood of the working responses (see `kalman`).
 """
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from botorch_gittins.bandits.inference.cells import ratio
+from botorch_gittins.bandits.inference.dispersion import Dispersion, rare_residuals
+from botorch_gittins.bandits.inference.kalman import Variances, Working, kalman_filter
+from botorch_gittins.bandits.inference.ledger import Rows
 from botorch_gittins.bandits.inference.noise import NoiseLaw
 
-# The variances of `d` that are tried, over that with which a typical period measures
-# it.
-_SPREADS = np.r_[0, np.geomspace(0.3, 3e6, 15)]
-# A slow trend biases a comparison long before it can be seen, and does not average out.
-# So where arms have shared periods, the spread that is seen and the error in it are
-# multiplied by this, and by the number of periods.
-_CAUTION = 6
-# Where they have not, periods differ only if that makes the data this many nats
-# likelier.
-_EVIDENCE = 4
-# The levels are measured on this many arms at most: the most pulled.
-_MOST_ARMS = 200
-_STEPS = 20
+# The variances that are tried, over that with which the data measure such a term.
+_JITTERS, _WALKS = np.geomspace(0.1, 1e7, 9), np.geomspace(10, 1e8, 11)
+# A jitter, a trend and a drift must each make the data this many nats likelier.
+_COSTS = 2.5, 3.5, 3.0
+# An arm that moves while served alone could show either of the last two. The reading
+# that is worse for that arm is favoured by this much, so that others are tried again.
+_CAUTION = 2.0
+# No term on the scale of a logarithm has a greater variance.
+_WIDEST = 9.0
+# The levels are chosen on so many of the most pulled arms, and the drift. Those beyond
+# the last number are measured against the levels, and do not drift.
+_FOR_LEVELS, _FOR_DRIFT, MOST_JOINT = 3, 10, 200
+_STEPS = 25
 
 
-class Table(NamedTuple):
-    """Rows that each hold one arm's evidence from one period. Period 0 has level 0."""
+class Estimates(NamedTuple):
+    """What the results alone say of the arms, before any prior or pooling."""
 
-    period: np.ndarray
-    arm: np.ndarray
+    mean: np.ndarray
+    """Each arm's present mean, in an average period."""
     weight: np.ndarray
-    total: np.ndarray
-    is_final: np.ndarray
-    """For each period."""
+    """The pulls that would measure it as well; 0 for an arm with no results."""
+    dispersion: Dispersion
+    exposure: np.ndarray
+    """Its pulls, each counted by how much an effect was worth in its period."""
+    past_mean: np.ndarray
+    """Its mean over the whole test, which differs only under drift."""
+    drift: float = 0.0
+    """The variance that a mean gains at each pull, over that of one pull."""
+    joint: np.ndarray = np.zeros(0, int)
+    """The arms whose errors are correlated; none if the periods are alike."""
+    covariance: np.ndarray = np.zeros((0, 0))
+    """That of their errors, on the link's scale."""
+    residuals: tuple[float, float] = (0.0, 0.0)
+    """The squares that are left, over the dispersion, and their degrees of freedom."""
 
 
-class Adjusted(NamedTuple):
-    """Each arm's evidence as if every period had been the average one."""
+class _Steady(NamedTuple):
+    """The model without drift, at some effects and levels."""
 
-    weight: np.ndarray
-    total: np.ndarray
-    scatter: float
-    """The squared residuals of the rows."""
-    freedom: float
+    effect: np.ndarray
+    level: np.ndarray
 
 
-class _Equations:
-    """The normal equations of `periods x arms` means `y` of `w` pulls."""
+class PeriodModel:
+    """Fits `rows`, whose periods count from 0 and all have results.
+
+    `sign` is 1 if greater means are better, and else -1.
+    """
 
     def __init__(
-        self, w: np.ndarray, y: np.ndarray, V: np.ndarray, gain: np.ndarray
+        self,
+        rows: Rows,
+        is_final: np.ndarray,
+        law: NoiseLaw,
+        dispersion: Dispersion,
+        sign: int,
     ) -> None:
-        """`w` is over the dispersion, `y` less the guess, and `gain` is `dy / dm`."""
-        W = w / (V * gain)
-        self.own, self.shared, self.both = (W * gain**2).sum(0), W @ V**2, W * gain * V
-        self.by_arm, self.by_period = (W * gain * y).sum(0), W * y @ V
+        self.rows, self.is_final = rows, is_final
+        self.law, self.dispersion, self.sign = law, dispersion, sign
+        self.phi = dispersion.estimate[rows.arm]
+        self.weight, total = rows.cells.evidence(self.phi)
+        self.y = ratio(total, self.weight)
+        self.pulls = self._by_period(rows.cells.pulls)
 
-    def levels(self, variance: np.ndarray) -> np.ndarray:
-        """The periods' levels if the means stay as they are."""
-        return variance * self.by_period / (1 + variance * self.shared)
+        weight, total = self._by_arm(self.weight), self._by_arm(total)
+        order = np.argsort(-weight, kind="stable")
+        self.joint = order[: min(MOST_JOINT, (weight > 0).sum())]
+        self.column = np.minimum(order.argsort(), len(self.joint))[rows.arm]
+        level = law.level(weight, total, dispersion.estimate)
+        self.centre = law.link(level)
+        # An arm with no events would have an effect of minus infinity.
+        self.pull_to_centre = 0 if law.constant else 1 / _WIDEST
+        self.average = np.where(weight > 0, ratio(total, weight), level)
+        start = self.average if law.constant else self._regularised(weight, level)
+        self.pooled = _Steady(law.link(start), np.zeros(len(is_final)))
 
-    def solve(self, variance: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each row of the levels' variances: the log evidence, the change in the
-        means, and their precision."""
-        left = variance / (1 + variance * self.shared)
-        precision = np.diag(self.own) - (self.both.T * left[..., None, :]) @ self.both
-        pull = self.by_arm - (left * self.by_period) @ self.both
-        change = np.linalg.solve(precision, pull[..., None])[..., 0]
-        fit = left @ self.by_period**2 + (pull * change).sum(-1)
-        fit -= np.linalg.slogdet(precision)[1] + np.log1p(variance * self.shared).sum(
-            -1
+        z, W = self._linearised(self.pooled)
+        scatter = 10 * (W @ z**2) / W.sum() + 1e4 * len(is_final) / W.sum()
+        self.widest = scatter if law.constant else _WIDEST
+        self.information = W.sum()
+        self.slack = ~is_final * self.widest
+
+    def _regularised(self, weight: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """The arms' averages, after a quarter of an event at the common level."""
+        noise = self.dispersion.estimate * self.law(level)
+        prior = noise / self.law.gradient(level) ** 2 / 4
+        return (weight * self.average + prior * level) / (weight + prior)
+
+    def _by_arm(self, x: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rows.arm, x, len(self.dispersion.estimate))
+
+    def _by_period(self, x: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rows.period, x, len(self.is_final))
+
+    def _dense(self, x: np.ndarray) -> np.ndarray:
+        """The joint arms' entries, `periods x arms`."""
+        table = np.zeros((len(self.is_final), len(self.joint) + 1))
+        table[self.rows.period, self.column] = x
+        return table[:, :-1]
+
+    def _means(self, fit: _Steady) -> np.ndarray:
+        eta = fit.effect[self.rows.arm] + fit.level[self.rows.period]
+        return self.law.inverse_link(eta)
+
+    def _linearised(self, fit: _Steady) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's working response, less its arm's effect, and its precision."""
+        mean = self._means(fit)
+        slope = self.law.gradient(mean)
+        z = fit.level[self.rows.period] + (self.y - mean) / slope
+        return z, self.weight * slope / self.phi * (slope / self.law(mean))
+
+    def _working(self, fit: _Steady, robust: bool = False) -> Working:
+        """If `robust`, a cell whose own pulls scatter widely counts for less."""
+        z, W = self._linearised(fit)
+        if robust:
+            cells = self.rows.cells
+            usual = 4 * self.phi * self.law(self._means(fit))
+            W = W / np.maximum(1, ratio(cells.scatter, cells.freedom) / usual)
+        duration = self.pulls / self.pulls.sum()
+        return Working(self._dense(z), self._dense(W), duration, self.slack)
+
+    def _scored(self, jitter: float) -> _Steady:
+        """Fisher scoring, with the levels eliminated from each step."""
+        fit, variance = self.pooled, jitter + self.slack
+        longest = np.inf if self.law.constant else 1.5
+        for _ in range(_STEPS):
+            z, W = self._linearised(fit)
+            known = self._by_period(W)
+            left = variance / (1 + variance * known)
+            level = left * self._by_period(W * z)
+            score = self._by_arm(W * (z - level[self.rows.period]))
+            score -= self.pull_to_centre * (fit.effect - self.centre)
+            precision = self._by_arm(W) + self.pull_to_centre
+            step, table = ratio(score, precision), self._dense(W)
+            step[self.joint] = np.linalg.solve(
+                np.diag(precision[self.joint]) - (table.T * left) @ table,
+                score[self.joint],
+            )
+            step = step.clip(-longest, longest)
+            level -= left * self._by_period(W * step[self.rows.arm])
+            change = (level - fit.level).clip(-longest, longest)
+            fit = _Steady(fit.effect + step, fit.level + change)
+            if max((step**2 * precision).max(), (change**2 * known).max()) < 1e-3:
+                break
+        return fit
+
+    def _grid(self, sizes: np.ndarray, information: float) -> np.ndarray:
+        variances = sizes / information
+        return np.r_[0, variances[variances <= self.widest]]
+
+    def _evidence(self, data: Working, models: Variances) -> np.ndarray:
+        found = kalman_filter(data, models)
+        freedom = (data.precision > 0).sum() - data.precision.shape[-1]
+        evidence = self.dispersion.log_evidence(found.squares, freedom)
+        evidence -= found.log_det / 2 + np.dot(_COSTS, np.array(models) > 0)
+        if not (drifts := models.drift > 0).any():
+            return evidence
+        x = found.mean[np.where(drifts, evidence, -np.inf).argmax()]
+        has_improved = self.sign * (x[data.precision[-1].argmax()] - x.mean()) > 0
+        return evidence - _CAUTION * (drifts if has_improved else models.trend > 0)
+
+    def _chosen(self) -> tuple[Variances, _Steady]:
+        """The levels' variances, and then the drift with or in place of the trend."""
+        walks = self._grid(_WALKS, self.information)
+        jitters = self._grid(_JITTERS, self.information / len(self.is_final))
+        models = Variances.of(product(jitters, walks, [0]))
+        data = self._working(self.pooled, robust=True).largest(_FOR_LEVELS)
+        evidence = self._evidence(data, models)
+        best = models.at(evidence.argmax())
+        fit = self._scored(best[0] + best[1])
+        if len(self.joint) == 1:
+            return Variances.of([best]), fit
+        jitter, trend, _ = models.at(np.where(models.trend, evidence, -np.inf).argmax())
+        levels = sorted({best[:2], (jitter, trend), (jitter, 0)})
+        models = Variances.of((*level, drift) for level in levels for drift in walks)
+        data = self._working(fit, robust=True).largest(_FOR_DRIFT)
+        return Variances.of([models.at(self._evidence(data, models).argmax())]), fit
+
+    def _residuals(self, fit: _Steady, squares: float) -> tuple[float, float]:
+        """The filter's `squares` and their freedom, allowing for rare events."""
+        data = self._working(fit)
+        W, z = data.precision, data.response - fit.level[:, None]
+        freedom = (W > 0).sum() - W.shape[-1]
+        if self.law.constant:
+            return squares, freedom
+        return rare_residuals(z, W, squares, freedom)
+
+    def estimates(self) -> Estimates:
+        variances, fit = self._chosen()
+        data = self._working(fit)
+        found = kalman_filter(data, variances)
+        residuals = self._residuals(fit, found.squares.item())
+        dispersion = self.dispersion.given(*residuals)
+        pulls = self._by_arm(self.rows.cells.pulls)
+        if not np.any(variances) and self.is_final.all():
+            mean, weight = self.average, self._by_arm(self.weight)
+            return Estimates(mean, weight, dispersion, pulls, mean, residuals=residuals)
+
+        # The average period is that of the finished ones, if there are any.
+        share = self.pulls * (self.is_final | ~self.is_final.any())
+        past, slope, by_period = self._averaged(fit, share / share.sum())
+        covariance = np.linalg.inv(found.precision[0])
+        covariance += np.outer(*[self._scaling_error(fit, data, share)] * 2)
+        change, covariance = self._anchored(data, by_period, found.mean[0], covariance)
+        mean = past.copy()
+        mean[self.joint] += slope[self.joint] * change
+        variance = ratio(1, self._by_arm(self._linearised(fit)[1]))
+        variance[self.joint] = covariance.diagonal()
+        noise = dispersion.estimate * self.law(past) / slope**2
+        worth = self.rows.cells.pulls * self.law.gradient(self._means(fit))
+        usual = self.rows.cells.pulls * slope[self.rows.arm]
+        worth = np.where(self.is_final[self.rows.period], worth, usual)
+        return Estimates(
+            mean.clip(*self.law.support),
+            ratio(noise, variance),
+            dispersion,
+            self._by_arm(worth) / slope,
+            past if variances.drift else mean,
+            (variances.drift / pulls.sum() / noise[self.joint].mean()).item(),
+            self.joint,
+            covariance,
+            residuals,
         )
-        return fit / 2, change, precision
 
+    def _averaged(self, fit: _Steady, share: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each arm's mean over periods, its slope, and each period's part in that."""
+        mean, slope = np.zeros((2, len(fit.effect)))
+        for arms in np.array_split(np.arange(len(mean)), 1 + len(mean) // MOST_JOINT):
+            means = self.law.inverse_link(fit.effect[arms] + fit.level[:, None])
+            mean[arms], slope[arms] = share @ means, share @ self.law.gradient(means)
+        leader = self.law.inverse_link(fit.effect[self.joint[0]] + fit.level)
+        by_period = share * self.law.gradient(leader)
+        return mean, slope, by_period / by_period.sum()
 
-def _variances(
-    equations: _Equations, is_final: np.ndarray, law: NoiseLaw, free: bool
-) -> np.ndarray:
-    """The prior variance of each period's level."""
-    spreads = _SPREADS / np.median(equations.shared[equations.shared > 0])
-    # A factor on a positive mean is not likely to be far above 2.
-    widest = spreads[-1] if law.constant else 1.0
-    variances = np.where(
-        is_final & (not free), spreads[:, None].clip(0, widest), widest
-    )
-    variances[:, 0] = 0
-    fit = equations.solve(variances)[0]
-    if ((equations.both[1:] > 0).sum(-1) > 1).any():
-        seen = _CAUTION * (len(is_final) - 1) * (spreads[fit.argmax()] + spreads[2])
-        return variances[min(spreads.searchsorted(seen), len(spreads) - 1)]
-    return variances[(fit - _EVIDENCE * (spreads > 0)).argmax()]
+    def _scaling_error(
+        self, fit: _Steady, data: Working, share: np.ndarray
+    ) -> np.ndarray:
+        """How far off each contrast is, if the periods really scale the means.
 
+        That matters for an arm that was compared only in unusual periods.
+        """
+        effects = fit.effect[self.joint]
+        leader = self.law.inverse_link(effects[0] + fit.level)
+        if leader.min() <= 0:
+            return 0 * effects
+        size, W = leader / self.law.gradient(leader), data.precision
+        compared = W * (1 - W / W.sum(-1, keepdims=True).clip(1e-300))
+        then = ratio(size @ compared, compared.sum(0))
+        error = (ratio(np.average(size, weights=share), then) - 1).clip(-1, 1)
+        return (effects - effects[0]) * error * (then > 0)
 
-def _independent_errors(covariance: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Variances whose pairwise sums are nearest, relatively, to those of the contrasts.
-
-    So what an arm earns while it is served alone does not make it surer than the rest.
-    """
-    own = covariance.diagonal()
-    contrasts = own + own[:, None] - 2 * covariance
-    np.fill_diagonal(contrasts, np.inf)
-    weights = contrasts**-2
-    # Two arms leave it open whose the error is; a slight pull towards `least` settles
-    # it.
-    pull = 1e-3 * weights.sum(-1) + (len(own) == 1)
-    system = weights + np.diag(weights.sum(-1) + pull)
-    return np.linalg.solve(system, (1 / contrasts).sum(-1) + pull * least)
-
-
-def adjust(
-    table: Table, law: NoiseLaw, dispersion: np.ndarray, free: bool = False
-) -> Adjusted | None:
-    """None if the periods are alike. If `free`, their levels are unrelated."""
-    period, arm, weight, total, is_final = table
-    arms, periods = len(dispersion), len(is_final)
-    weights, totals = np.bincount(arm, weight, arms), np.bincount(arm, total, arms)
-    kept = np.argsort(-weights, kind="stable")[: min(_MOST_ARMS, (weights > 0).sum())]
-    if len(kept) == 0:
-        return None
-    column = np.full(arms, len(kept))
-    column[kept] = range(len(kept))
-    dense = np.zeros((2, periods, len(kept) + 1))
-    dense[:, period, column[arm]] = weight, total
-    w, y = dense[0, :, :-1] / dispersion[kept], ratio(dense[1], dense[0])[:, :-1]
-    level, means = law.level(weights, totals, dispersion), ratio(totals, weights)
-    shift = np.zeros(periods)
-
-    def linearised() -> _Equations:
-        near = law.inside(means, level)[kept]
-        gain = (1 + shift[:, None] * law.slope(near)).clip(0.02)
-        return _Equations(w, y - means[kept], law(near), gain)
-
-    equations = linearised()
-    variance = _variances(equations, is_final, law, free)
-    if not variance.any():
-        return None
-    for _ in range(_STEPS):
-        # The levels are exact given the means. A joint step diverges on a deep dip.
-        shift = equations.levels(variance)
-        equations = linearised()
-        _, change, precision = equations.solve(variance)
-        near = law.inside(means, level)[kept]
-        means[kept] = law.inside(means[kept] + change, means[kept].clip(*law.support))
-        equations = linearised()
-        if not (law.linear or law.square) or (change**2 * equations.own).max() < 1e-2:
-            break
-    shift = equations.levels(variance)
-
-    # An arm is known only as well as its contrasts are, on the levels' scale.
-    covariance = np.linalg.inv(precision) / np.outer(law(near), law(near))
-    own = equations.own * law(near) ** 2
-    dilution = np.ones(arms)
-    dilution[kept] = (own * _independent_errors(covariance, 1 / own)).clip(1)
-
-    # Given the levels, every arm's mean is found again, and stated for the average
-    # period.
-    slope = law.slope(law.inside(means, level))
-    error = (
-        ratio(total, weight)
-        - means[arm]
-        - law(means.clip(*law.support))[arm] * shift[period]
-    )
-    worth = np.bincount(arm, weight * (1 + shift[period] * slope[arm]).clip(0.02), arms)
-    means = (means + ratio(np.bincount(arm, weight * error, arms), worth)).clip(
-        *law.support
-    )
-    exposure = np.bincount(period, weight, periods) * is_final
-    typical = ratio(exposure @ shift, exposure.sum())
-    worth = worth / (dilution * (1 + typical * slope).clip(0.02))
-    means = (means + law(means) * typical).clip(*law.support)
-    levels = w[1:].any(-1).sum() - (not w[0].any())
-    freedom = (weight > 0).sum() - (weights > 0).sum() - levels
-    return Adjusted(worth, worth * means, weight @ error**2, freedom)
+    @staticmethod
+    def _anchored(
+        data: Working, by_period: np.ndarray, x: np.ndarray, covariance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The filter gives the contrasts, and the periods' totals give the level."""
+        known = data.precision.sum(-1)
+        served = ratio(by_period, known) @ data.precision
+        centred = np.eye(len(x)) - served / served.sum()
+        covariance = centred @ covariance @ centred.T
+        return centred @ x, covariance + ratio(by_period**2, known).sum()

@@ -60,13 +60,16 @@ class SharedLinearModel:
         left = C.diagonal(0, 1, 2) + ((undone @ doubt) * undone).sum(-1)
         measured = np.r_[(1 - left / own).sum(0), 1 - doubt.diagonal() / shared]
         squares = np.r_[((self.weights - common) ** 2).sum(0), common**2]
-        errors = rows.y - (rows.features * self.weights[rows.arm]).sum(-1)
+        errors = rows.y - self.predict(rows)
         free, groups = np.isnan(rows.noise), np.r_[block, 3 + block]
         sums = np.r_[np.bincount(groups, squares, 6), (rows.pulls * errors**2) @ free]
         freedom = free.sum() * max(0, 1 - measured.sum() / len(free))
         counts = np.r_[np.bincount(groups, measured, 6), freedom]
         logs = counts * np.log((sums / counts.clip(1e-9)).clip(1e-9) / START)
         self.improved = START * np.exp(logs / (counts + _TRUST))
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        return (rows.features * self.weights[rows.arm]).sum(-1)
 
     def absorb(self, rows: Rows) -> None:
         """Update the arms' weights, with the shared ones held."""

@@ -1,161 +1,236 @@
-"""From a ledger to a posterior: the drift, the noise, the periods, then the prior."""
+"""From a ledger to a posterior: drift, the noise, the periods, and then the prior."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from botorch_gittins.bandits.beliefs.base import TINY
 from botorch_gittins.bandits.inference.cells import Cells, ratio
-from botorch_gittins.bandits.inference.drift import (
-    RATES,
-    likeliest,
-    period_evidence,
-    period_shares,
+from botorch_gittins.bandits.inference.dispersion import (
+    MEASURED,
+    Dispersion,
+    Overdispersion,
+    by_arm,
+    unit_variance,
 )
-from botorch_gittins.bandits.inference.ledger import Ledger
+from botorch_gittins.bandits.inference.ledger import Ledger, Rows
 from botorch_gittins.bandits.inference.noise import NoiseLaw
-from botorch_gittins.bandits.inference.periods import adjust
-from botorch_gittins.bandits.inference.priors import learn_prior
+from botorch_gittins.bandits.inference.periods import Estimates, PeriodModel
+from botorch_gittins.bandits.inference.priors import Evidence, Pooled, pool
+
+# A learnt prior replaces a stated one, or a default, that it beats by this many nats.
+STATED, DEFAULT = 7.0, 2.0
 
 
-def net_of_drift(
-    ledger: Ledger, law: NoiseLaw, noise: float
-) -> tuple[Ledger, np.ndarray]:
-    """The results as they bear on the arms now, and the rate of drift, `batch x 1`.
+class Assumptions(NamedTuple):
+    """What a family, and its user, hold before any results."""
 
-    `noise` is the least that the dispersion can be, unless the periods measure it.
-    """
-    filters, periods = ledger.filters, list(ledger.periods.values())
-    evidence = filters.evidence(noise) if filters else 0 * RATES
-    if len(periods) > 1:
-        period, arm, rows = ledger.rows
-        dense = np.zeros((2, len(periods) + 1, len(ledger.unbatched.pulls)))
-        dense[:, period, arm] = rows.pulls, rows.reward
-        own = (period > 0) * rows.freedom * law(ratio(rows.reward, rows.pulls))
-        noise = ratio((period > 0) @ rows.scatter, own.sum()).item() or noise
-        if (final := dense[:, 1:][:, [p.is_final for p in periods]]).size:
-            evidence = evidence + period_evidence(final[0], final[1], law, noise)
-    if not (found := likeliest(evidence)).any():
-        return ledger, RATES[found]
-    unbatched, faded = ledger.unbatched, dict(ledger.periods)
-    if filters:
-        weight, mean, errors = (
-            np.take_along_axis(x, found[..., None], -2)[..., 0, :] for x in filters
-        )
-        # What the filter could not foresee is noise; the rest of the scatter is drift.
-        freedom = errors[..., :1] * ratio(
-            unbatched.pulls, unbatched.pulls.sum(-1, keepdims=True)
-        )
-        scatter = freedom * law(mean) * ratio(errors[..., 1:2], errors[..., :1])
-        now = [
-            *unbatched[:2],
-            weight,
-            weight * mean,
-            0 * mean,
-            0 * mean,
-            scatter,
-            freedom,
-        ]
-        unbatched = Cells(
-            *(np.where(found, *pair) for pair in zip(now, unbatched, strict=True))
-        )
-    if len(periods) > 1:
-        shares = period_shares(dense[0, 1:], RATES[found].item())
-        for label, share in zip(faded, shares, strict=True):
-            faded[label] = faded[label]._replace(cells=faded[label].cells.faded(share))
-    return Ledger(unbatched, faded), RATES[found]
+    law: NoiseLaw
+    prior: np.ndarray
+    """Each arm's total, count and dispersion, `3 x K`."""
+    trust: float
+    """The nats by which a learnt prior must beat that."""
+    learn: bool
+    overdispersion: Overdispersion | None
+    """How the noise may exceed the prior's; None if that is only a guess."""
+    estimate_dispersion: Callable[[Cells, np.ndarray], np.ndarray] | None
+    """The noise for choosing arms by, given the prior's; None if that is kept."""
+    sign: int
 
 
-def _unexplained(ledger: Ledger, law: NoiseLaw, dispersion: np.ndarray) -> Cells:
-    """Each arm's results, with only the scatter that the periods do not explain."""
-    cells, (_, arm, rows) = ledger.overall, ledger.rows
-    free = adjust(ledger.table(dispersion), law, dispersion, free=True)
-    # Gaussian noise has no scale of its own, so failing all else the periods bound it.
-    if not free or (law.constant and free.freedom + rows.freedom.sum() < 3):
-        return cells
-    share = ratio(cells.weight > 0, (cells.weight > 0).sum()) * (free.freedom > 0)
-    return cells._replace(
-        scatter=np.bincount(arm, rows.scatter) + share * free.scatter,
-        freedom=np.bincount(arm, rows.freedom) + share * free.freedom,
-    )
+class Conjugate(NamedTuple):
+    """Each arm is worth `weight` pulls that earned `total`; `batch x K`."""
+
+    total: np.ndarray
+    weight: np.ndarray
+    shared_variance: np.ndarray
+    """That of an error in the learnt level, which the arms have in common."""
+    pooled: Pooled | None = None
+    """The mixture over priors, if the prior has been learnt."""
 
 
-def net_of_periods(
-    ledger: Ledger,
-    law: NoiseLaw,
-    dispersion: np.ndarray,
-    estimate: Callable[[Cells], np.ndarray] | None,
-) -> tuple[Cells, np.ndarray, bool]:
-    """Each arm's results and dispersion, and whether periods were taken out of them."""
-    cells = ledger.overall
-    dispersion = estimate(cells) if estimate else dispersion
-    if len(ledger.periods) + ledger.unbatched.pulls.any() < 2:
-        return cells, dispersion, False
-    if estimate:
-        # The first estimate counts the periods as noise, and so understates them.
-        cells = _unexplained(
-            ledger, law, dispersion if law.constant else dispersion / 1e4
-        )
-        dispersion = estimate(cells)
-    if found := adjust(ledger.table(dispersion), law, dispersion):
-        zero = 0 * found.weight
+@dataclass(frozen=True)
+class Posterior:
+    """All that follows from a ledger. Each part is worked out when first needed."""
+
+    ledger: Ledger
+    assumed: Assumptions
+
+    @cached_property
+    def _unbatched(self) -> tuple[Cells, np.ndarray]:
+        """Those results as they bear on the present, and the rate of their drift."""
+        ledger, assumed = self.ledger, self.assumed
+        if not (assumed.learn and ledger.filters):
+            return ledger.unbatched, np.zeros(1)
+        is_free = assumed.overdispersion is None
+        least = 0 if is_free else assumed.prior[2].min()
+        return ledger.filters.present(ledger.unbatched, assumed.law, least)
+
+    @cached_property
+    def _within(self) -> Cells:
+        """Each arm's results, with the scatter that is within periods."""
+        return replace(self.ledger, unbatched=self._unbatched[0]).overall
+
+    @cached_property
+    def table(self) -> tuple[Rows, np.ndarray]:
+        """The cells that have results, and whether each of their periods is final.
+
+        Unbatched pulls are one period: the last if their drift is tracked, else first.
+        """
+        ledger, (unbatched, drift) = self.ledger, self._unbatched
+        period = np.full(ledger.size, len(ledger.periods) if drift.any() else -1)
+        rows = ledger.rows.followed_by(Rows(period, np.arange(ledger.size), unbatched))
+        rows = rows.only(rows.cells.weight + rows.cells.precision > 0)
+        rows = rows.only(np.lexsort([rows.arm, rows.period]))
+        kept, period = np.unique(rows.period, return_inverse=True)
+        return rows._replace(period=period), np.r_[ledger.is_final, True][kept]
+
+    @cached_property
+    def _noise(self) -> Dispersion:
+        """The dispersion, before the periods have been compared."""
+        law, stated, cells = self.assumed.law, self.assumed.prior[2], self._within
+        doubt = self.assumed.overdispersion
+        if self.assumed.estimate_dispersion is None:
+            return Dispersion.stated(stated)
+        unit = unit_variance(cells, law, stated)
+        freedom = cells.freedom @ (unit > 0)
+        if freedom >= MEASURED and cells.scatter.any():
+            least = 0 if doubt is None else stated
+            estimate = np.maximum(by_arm(cells, law, stated), least)
+            return Dispersion.measured(estimate, freedom)
+        if doubt is None:
+            rows = self.table[0]
+            overall = rows.cells.grouped(rows.arm, self.ledger.size)
+            guess = self.assumed.estimate_dispersion(overall, stated)
+            scale = by_arm(overall, law, guess)
+            noise = Dispersion.unknown(np.full_like(scale, scale.mean()))
+        else:
+            noise = Dispersion.stated(stated, doubt)
+        squares = ratio(cells.scatter, unit * noise.estimate) @ (cells.freedom > 0)
+        return noise.given(squares, freedom * (squares > 0))
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """What the results alone say. It is for an unbatched belief."""
+        rows, is_final = self.table
+        if len(is_final) > 1:
+            law, sign = self.assumed.law, self.assumed.sign
+            return PeriodModel(rows, is_final, law, self._noise, sign).estimates()
+        cells = self._within
+        weight, total = cells.evidence(self._noise.estimate)
+        mean = ratio(total, weight)
+        past = ratio(cells.reward, cells.pulls) if self._unbatched[1].any() else mean
+        return Estimates(mean, weight, self._noise, cells.pulls, past)
+
+    @cached_property
+    def finished(self) -> Posterior:
+        """Without the periods whose results are still arriving."""
+        if self.ledger.is_final.all():
+            return self
+        return replace(self, ledger=self.ledger.finished())
+
+    @cached_property
+    def has_periods(self) -> bool:
+        """Whether there are periods to compare."""
+        has_any = self.assumed.learn and bool(self.ledger.periods)
+        return has_any and len(self.table[1]) > 1
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """The variance that a mean gains at each pull, over that of one pull."""
+        of_periods = self.estimates.drift if self.has_periods else 0
+        return np.maximum(self._unbatched[1], of_periods)
+
+    @cached_property
+    def summary(self) -> Cells:
+        """Each arm's results, as if every period had been the average one."""
+        cells = self._within
+        if not self.has_periods:
+            return cells
+        found, (law, prior, *_) = self.estimates, self.assumed
+        squares, freedom = found.residuals
+        share = ratio(found.weight > 0, (found.weight > 0).sum())
+        noise = self._noise.estimate * unit_variance(cells, law, prior[2])
         cells = cells._replace(
-            weight=found.weight, total=found.total, precision=zero, precise_total=zero
+            scatter=cells.scatter + share * squares * noise,
+            freedom=cells.freedom + share * freedom,
         )
-    return cells, dispersion, bool(found)
+        if not len(found.joint):
+            return cells
+        weight, own = found.weight.copy(), found.covariance.diagonal()
+        weight[found.joint] *= own / _independent_errors(found.covariance)
+        zero = 0 * weight
+        return cells._replace(
+            weight=weight, total=weight * found.mean, precision=zero, precise_total=zero
+        )
+
+    @cached_property
+    def dispersion(self) -> np.ndarray:
+        """The noise by which to choose arms."""
+        stated, estimate = self.assumed.prior[2], self.assumed.estimate_dispersion
+        if not (self.assumed.learn and estimate):
+            return stated
+        means = self._within[:6]
+        return estimate(Cells(*means, *self.summary[6:]), stated)
+
+    @cached_property
+    def conjugate(self) -> Conjugate:
+        law, (total, count, stated), trust, learn, *_ = self.assumed
+        dispersion, bend = self.dispersion, stated * law.square
+        mean, variance = total / count, stated * law(total / count) / (count - bend)
+        # The stated variance holds whatever the noise turns out to be.
+        scale = dispersion / stated
+        total, count = total * scale, count * scale
+        weight, earned = self.summary.evidence(dispersion)
+        own = Conjugate(total + earned, count + weight, 0 * (total + earned))
+        if not (learn and weight.any()):
+            return own
+
+        evidence = Evidence(*np.broadcast_arrays(weight, earned, dispersion))
+        wandered = self.drift * self.summary.pulls.sum(-1, keepdims=True)
+        pooled = pool(evidence, law, (mean, variance), wandered)
+        lead = pooled.log_likelihood - evidence.log_likelihood(law, mean, count)
+        # One arm alone says nothing of the spread, and so must say more of the level.
+        arms = (weight > 0).sum(-1, keepdims=True)
+        is_learnt = (lead - 2 * (arms == 1) > trust) | (self.drift > 0)
+        is_learnt |= self.has_periods and trust < STATED
+        if not (is_learnt := is_learnt & (arms > 0)).any():
+            return own
+        learnt = self.matched(pooled.for_choosing())
+        total, count, shared = np.where(is_learnt, learnt[:3], own[:3])
+        return Conjugate(total, count, shared, pooled)
+
+    def matched(self, pooled: Pooled) -> Conjugate:
+        """The conjugate posterior that has the moments of `pooled`."""
+        law, (weight, earned, dispersion) = self.assumed.law, pooled.evidence
+        mean, variance, shared = pooled.moments(law)
+        if self.has_periods and len(self.estimates.joint) and not self.drift.any():
+            # Shrinking the contrasts must not move the level, which all pulls show.
+            pulls = self.estimates.exposure
+            level = law.level(pulls, pulls * ratio(earned, weight), dispersion)
+            shift = ratio(pulls @ (level - mean), pulls @ law(mean))
+            mean = law.inside(mean + shift * law(mean), mean)
+        # An arm that has no results does not share the others' error in the level.
+        variance = variance + shared * (weight == 0) * bool(law.constant)
+        count = (dispersion * (law(mean) / variance + law.square)).clip(1e-150)
+        return Conjugate(mean * count, count, shared)
 
 
-def conjugate_posterior(
-    cells: Cells,
-    law: NoiseLaw,
-    dispersion: np.ndarray,
-    prior: np.ndarray,
-    trust: float,
-    has_periods: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each arm's total and count, and the variance that it shares with the others.
+def _independent_errors(covariance: np.ndarray) -> np.ndarray:
+    """Variances whose pairwise sums are nearest, relatively, to those of the contrasts.
 
-    `prior` holds a total, a count and a dispersion. A learnt one takes its place if it
-    makes the data `trust` nats likelier.
+    So what an arm earns while it is served alone does not make it surer than the rest.
     """
-    total, count, stated = prior
-    mean, bend = total / count, stated * law.square
-    variance = stated * law(mean) / (count - bend)
-    # The stated variance holds whatever the noise turns out to be.
-    count = np.where(
-        dispersion == stated, count, bend + (count - bend) * dispersion / stated
-    )
-    weight, earned = cells.evidence(dispersion)
-    total = np.where(dispersion == stated, total, mean * count) + earned
-    count = count + weight
-    if trust == np.inf or not weight.any():
-        return total, count, 0 * total
-
-    learnt = learn_prior(weight, earned, dispersion + 0 * weight, law, (mean, variance))
-    mean = learnt.mean
-    if has_periods:
-        # Shrinking the contrasts must not move the level, which all pulls show.
-        level = law.level(cells.pulls, cells.pulls * ratio(earned, weight), dispersion)
-        shift = ratio(cells.pulls @ (level - mean), cells.pulls @ law(mean))
-        mean = law.inside(mean + shift * law(mean), mean)
-    # An arm that has no results does not share the others' error in the level.
-    spread = learnt.variance + learnt.shared * (weight == 0) * bool(law.constant)
-    strength = (dispersion * (law(mean) / spread + law.square)).clip(TINY)
-    better = learnt.evidence > trust
-    return (
-        np.where(better, mean * strength, total),
-        np.where(better, strength, count),
-        better * learnt.shared,
-    )
-
-
-def wandered(cells: Cells, dispersion: np.ndarray, drift: np.ndarray) -> np.ndarray:
-    """Unbounded arms' totals and counts, under a prior that has widened with time."""
-    weight, total = cells.evidence(dispersion)
-    means, seen = ratio(total, weight), (weight > 0).sum(-1, keepdims=True)
-    centre = ratio(means.sum(-1, keepdims=True), seen)
-    spread = ratio(((weight > 0) * (means - centre) ** 2).sum(-1, keepdims=True), seen)
-    count = ratio(1, spread / dispersion + drift * cells.pulls.sum(-1, keepdims=True))
-    return np.array([total + count * centre, weight + count])
+    own = covariance.diagonal()
+    contrasts = own + own[:, None] - 2 * covariance
+    np.fill_diagonal(contrasts, np.inf)
+    weights = contrasts**-2
+    # Two arms leave it open whose the error is; a slight pull towards `own` settles it.
+    pull = 1e-3 * weights.sum(-1) + (len(own) == 1)
+    system = weights + np.diag(weights.sum(-1) + pull)
+    found = np.linalg.solve(system, (1 / contrasts).sum(-1) + pull * own)
+    return np.maximum(found, np.minimum(own, contrasts.min(-1)) / 4)

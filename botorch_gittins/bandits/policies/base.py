@@ -15,7 +15,7 @@ from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, Seed, generator
 from botorch_gittins.bandits.beliefs.base import Belief
-from botorch_gittins.bandits.policies.traffic import Floor, floors, with_floors
+from botorch_gittins.bandits.policies.traffic import Floor, arm_of, floors, with_floors
 from botorch_gittins.utils.arguments import check_future, to_count
 
 
@@ -88,6 +88,7 @@ class Policy(ABC):
         self,
         belief: Belief,
         *,
+        key: str | int | None = None,
         seed: Seed = None,
         among: Iterable[Arm] | None = None,
         floor: Floor = 0.0,
@@ -98,8 +99,11 @@ class Policy(ABC):
         is then drawn with exactly those.
 
         Args:
-            belief: The belief, which is not changed.
-            seed: Makes the choice repeatable.
+            belief: The belief. Its results and its posterior are not changed.
+            key: A visitor's identifier. They keep their arm, in any process, while the
+                probabilities stand, and a change in those moves few visitors.
+            seed: Makes a sequence of calls repeatable; each still has fresh luck. With
+                `key` it is the test's own integer, so that tests are independent.
             among: The arms to choose from, if not all.
             floor: The least probability of every arm, or of each one named.
 
@@ -107,16 +111,24 @@ class Policy(ABC):
             The arm's name, and the probability with which it was chosen.
 
         Example:
-            >>> arm, probability = Gittins(horizon=1000).assign(belief, floor=0.05)
+            >>> arm, probability = policy.assign(belief, key="user 17", floor=0.05)
         """
         belief.check_unbatched()
-        belief, rng = belief.serving(among), generator(seed, int(belief.clock))
+        if key is None:
+            rng = generator(seed, int(belief.clock), belief.count_assignment())
+        else:
+            seed = to_count("seed", 0 if seed is None else seed, 0)  # type: ignore[arg-type]
+            rng = generator(seed)
+        belief = belief.serving(among).as_rewards()
         least = floors(belief, floor)
         belief = belief.anticipate(belief.pending) if self.anticipates else belief
         scores = self._allowed(belief.replicate(1000 if self.randomised else 1), rng)
         top = (scores == scores.amax(-1, keepdim=True)).double()
         chances = with_floors((top / top.sum(-1, keepdim=True)).mean(0), least).numpy()
-        arm = rng.choice(len(chances), p=chances)
+        if key is None:
+            arm = int(rng.choice(len(chances), p=chances))
+        else:
+            arm = arm_of(key, seed, chances)
         return belief.arms[arm], chances[arm].item()
 
     def _allowed(self, belief: Belief, rng: np.random.Generator) -> Tensor:
@@ -129,6 +141,7 @@ class Policy(ABC):
 
     def select(self, belief: Belief, count: int, rng: np.random.Generator) -> Tensor:
         """`choose_several` for batches: the arms' positions, `batch x count`."""
+        belief = belief.as_rewards()
         if self.anticipates:
             belief = belief.anticipate(belief.pending)
         scores = self._allowed(belief, rng)

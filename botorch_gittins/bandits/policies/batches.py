@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from botorch_gittins.bandits.arguments import Arm, to_tensor
 from botorch_gittins.bandits.beliefs.base import Belief
 from botorch_gittins.bandits.beliefs.family import FamilyBelief
+from botorch_gittins.bandits.inference.sequential import compare
 from botorch_gittins.bandits.policies.base import pulls_left
 from botorch_gittins.bandits.policies.traffic import Floor, floors, with_floors
 from botorch_gittins.utils.arguments import Numbers, check_future, check_range
@@ -19,9 +21,11 @@ from botorch_gittins.utils.arguments import Numbers, check_future, check_range
 _NODES = 32
 # Correlated arms are served in turn, in at most this many helpings.
 _HELPINGS = 200
-# It takes up to this many pulls to learn as much about a contrast as one does about an
-# arm.
+# Learning a contrast takes up to this many times the pulls that learning an arm does.
 _DILUTION = 2
+# A floor is there to keep an arm measured, and the index alone stops well short of a
+# verdict. So until the arm is beaten it has this many floors, up to half an even share.
+_UNBEATEN = 2.5
 
 
 def batch_weights(
@@ -48,6 +52,8 @@ def batch_weights(
             Give this or `discount`.
         among: The arms to serve, if not all.
         floor: The least share of every arm served, or of some, as in `{"old": 0.05}`.
+            From the third period on, an arm that the leader is not yet shown to beat
+            gets 2.5 times its floor, up to half an even share.
 
     Returns:
         Weights that sum to 1, `batch x K`. Arms that are out of the running get 0. A
@@ -65,25 +71,37 @@ def batch_weights(
             f"`pulls` must be one number, the size of the whole batch, or have shape "
             f"{tuple(belief.clock.shape)}; got shape {tuple(size.shape)}."
         )
+    belief = belief.serving(among).as_rewards()
+    least, size = floors(belief, floor), size.expand_as(belief.clock)
     if horizon is not None:
         horizon = (pulls_left(horizon, belief) - size + 1).clamp_min(1)
-    belief = belief.serving(among)
-    least = floors(belief, floor)
-    size = size.expand_as(belief.clock)
-    if not (isinstance(belief, FamilyBelief) and belief.has_periods):
+    if not (isinstance(belief, FamilyBelief) and belief.fit.has_periods):
         return with_floors(_play(belief, size, discount, horizon), least)
-    # Only contrasts are learnt, so the leader earns no bonus, and the others need it
-    # beside them: it gets as much as any of them.
+
+    # Periods teach only contrasts. So the leader earns no bonus, and the others need
+    # it beside them: it gets as much as any, and learning costs twice the pulls.
     means = belief.mean.masked_fill(~belief.servable(), -math.inf)
-    leads = torch.zeros_like(means, dtype=torch.bool).scatter(
-        -1, means.argmax(-1, keepdim=True), True
-    )
+    leader = means.argmax(-1, keepdim=True)
+    leads = torch.zeros_like(means, dtype=torch.bool).scatter(-1, leader, True)
+    is_last = horizon is not None and bool((horizon <= size).all())
+    if least.any() and leader.numel() == 1 and not is_last:
+        least = _until_beaten(belief, int(leader), least)
     horizon = None if horizon is None else 1 + (horizon - 1) / _DILUTION
     discount = None if discount is None else discount**_DILUTION
-    shares = _play(belief.against(leads), size, discount, horizon)
+    shares = _play(belief.sure_of(leads), size, discount, horizon)
     shares = torch.where(leads, shares.amax(-1, keepdim=True), shares)
-    shares /= shares.sum(-1, keepdim=True)
-    return with_floors(shares, least)
+    return with_floors(shares / shares.sum(-1, keepdim=True), least)
+
+
+def _until_beaten(belief: FamilyBelief, leader: int, least: Tensor) -> Tensor:
+    """The floors, with those of the arms that the verdict still needs raised."""
+    fit, arms = belief.fit.finished, np.arange(len(least))
+    is_open = arms != leader
+    if len(fit.table[1]):
+        is_open &= ~compare(fit, leader, arms).beats(0.05)
+    raised = (_UNBEATEN * least).clamp_max(0.5 / belief.servable().sum().item())
+    raised = least.maximum(raised * torch.from_numpy(is_open))
+    return raised if raised.sum() <= 1 else least
 
 
 def _play(

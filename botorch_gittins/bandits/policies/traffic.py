@@ -1,10 +1,12 @@
-"""Floors on the arms' shares, and whether traffic went where it was sent."""
+"""Floors on the arms' shares, a visitor's arm, and whether a split was followed."""
 
 from __future__ import annotations
 
+import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
+from uuid import UUID
 
 import numpy as np
 import torch
@@ -45,6 +47,16 @@ def with_floors(shares: Tensor, least: Tensor) -> Tensor:
     return least + above / above.sum(-1, keepdim=True).clamp_min(1e-300) * (
         1 - least.sum()
     ).clamp_min(0)
+
+
+def arm_of(key: str | int, seed: object, chances: np.ndarray) -> int:
+    """A visitor's arm, by rendezvous hashing: a race in which their luck is fixed."""
+    if not isinstance(key, str | int | np.integer | UUID):
+        raise TypeError(f"`key` must be a string or an integer; got {key!r}.")
+    digest = hashlib.blake2b(f"{seed} {key}".encode(), digest_size=16).digest()
+    # A bit generator's own stream is the same in every version of NumPy.
+    bits = np.random.PCG64(int.from_bytes(digest)).random_raw(len(chances))
+    return int((chances / -np.log((bits // 2**12 + 0.5) / 2**52)).argmax())
 
 
 def check_traffic(

@@ -1,0 +1,1 @@
+"""What a test has shown: its guardrails, its report and its verdict."""
