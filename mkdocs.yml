@@ -26,5 +26,5 @@ nav:
   - How to: [ax.md, safety.md, optuna.md, botorch.md, costs.md, bandits.md]
   - troubleshooting.md
   - extending.md
-  - Reference: [api.md, model.md, mathematics.md, contributing.md]
+  - Reference: [api.md, model.md, bandit-model.md, mathematics.md, contributing.md]
   - Benchmarks: [benchmarks.md, bandit-benchmarks.md, thesis.md]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from benchmarks.bandits.thesis_published import PUBLISHED
 from benchmarks.tables import Row, markdown, read_results
@@ -148,26 +149,9 @@ def abtests() -> Table:
     ]
 
 
-def calibration() -> Table:
-    return [
-        [
-            "Test",
-            "Means covered",
-            "Lifts covered",
-            "Winners declared",
-            "Of which right",
-        ],
-        *(
-            [
-                row["test"],
-                f"{row['means']:.1%}",
-                f"{row['lifts']:.1%}",
-                f"{row['declarations']} of {row['runs']:,}",
-                f"{row['declared']:.0%}" if row["declarations"] else "",
-            ]
-            for row in read_results("bandits_abtests")
-        ),
-    ]
+def _as_stored(name: str) -> Table:
+    rows = read_results(name)
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
 def families() -> Table:
@@ -183,7 +167,10 @@ TABLES: dict[str, Callable[..., Table]] = {
     "simulator_speed": simulator_speed,
     "scale": scale,
     "abtests": abtests,
-    "calibration": calibration,
+    **{
+        name: partial(_as_stored, f"bandits_{name}")
+        for name in ("calibration", "steadiness", "errors", "power")
+    },
     "families": families,
     "exact": exact,
     "accuracy": accuracy,

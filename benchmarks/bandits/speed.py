@@ -111,7 +111,7 @@ def scale(kind: type[bandits.Belief], arms: int) -> Iterator[Row]:
 
     calls: dict[str, Callable[[], object]] = {
         "choose": lambda: policy.choose(belief),
-        "update": lambda: belief.update(0, 1),
+        "update": lambda: belief.update(0, int(rng.random() < 0.5)),
         "weights, 100 pulls": lambda: bandits.batch_weights(belief, 100, horizon=1e7),
         "weights, 100,000 pulls": lambda: bandits.batch_weights(
             belief, 1e5, horizon=1e7
