@@ -42,7 +42,8 @@ def attach_table(
         table: A column for each parameter and for the objective; perhaps also for
             `trial_index`, other metrics, and `<metric>_sem` for standard errors.
             Numbers in other columns are kept, in case a later goal names them.
-        free: Whether the runs take none of the budget, unless they were suggested.
+        free: Whether the new trials take none of the budget. If the table changes
+            nothing, it applies to those of its trials that were not suggested.
         related: If the runs are of another experiment, such as another substrate, a
             name for it. They are then a prior, not trials, and replace any of that
             name.
@@ -74,7 +75,8 @@ def attach_table(
     if edits := changes(runs, trials, goal):
         _apply(client, edits)
     if free:
-        others = {t.number for t in trials if t.suggested or t.free}
+        # A table that says nothing new can only be meant to free its old runs.
+        others = {t.number for t in trials if edits or t.suggested or t.free}
         _make_free(client, {run.number for run in runs} - others)
     return pd.Series([r.number for r in runs], [r.label for r in runs], name=INDEX)
 

@@ -100,7 +100,9 @@ class RunReader:
         """With no settings, a new plate numbered from 0 would overwrite the first."""
         running = [n for n, trial in known.items() if trial.status == Status.RUNNING]
         has_settings = self._sheet.columns.keys() & self._space.parameters.keys()
-        if has_settings or not 1 < len(runs) <= len(running):
+        numbers, size = {run.number for run in runs}, len(running)
+        is_counted = numbers in (set(range(size)), set(range(1, size + 1)))
+        if has_settings or size < 2 or not is_counted:
             return
         for run in runs:
             trial = known.get(-1 if run.number is None else run.number, Trial({}))

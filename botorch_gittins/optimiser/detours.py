@@ -23,7 +23,9 @@ def baseline_again(step: Step) -> np.ndarray | None:
     lacks_start = bool(goal.limits) and not step.limits.safe_start
     has_max_loss = any(limit.slack for limit in goal.limits)
     is_measure = has_max_loss or (is_lost and any(x.relative for x in goal.limits))
-    is_first = is_lost and not (history.has_result & ~history.free)[rows[0] :].any()
+    has_begun = history.has_result & ~history.free
+    has_begun[: rows[0]] &= history.suggested[: rows[0]]
+    is_first = is_lost and not has_begun.any()
     is_needed = lacks_start and (is_measure or (is_first and step.safety is not None))
     if not (is_needed or (is_first and (lacks_start or step.max_step))):
         return None

@@ -308,3 +308,11 @@ def test_a_range_cannot_leave_the_safe_start_before_the_first_ask(lab):
     with pytest.raises(UserInputError, match="known to be safe far outside"):
         set_range(run.client, "x", 50, 100)
     assert get_plate(run.client, 4).x.max() < 25
+
+
+def test_free_rows_in_a_grown_sheet_leave_the_setting_in_use(lab):
+    run = lab(gittins_strategy(budget=30, max_step={"x": 5}), {"x": PERCENT})
+    sheet = pd.DataFrame({"trial_index": range(3), "x": [20.0, 60, 5], "y": [1, 2, 3]})
+    attach_table(run.client, sheet[:2])
+    attach_table(run.client, sheet, free=True)
+    assert abs(run.ask()[1]["x"] - 60) <= 5

@@ -170,6 +170,8 @@ def test_a_second_plate_numbered_from_0_is_refused(run, rng):
     get_plate(run.client, 4)
     with pytest.raises(UserInputError, match="still await theirs"):
         attach_table(run.client, {"trial_index": range(4), "y": [1, 2, 3, 4]})
+    attach_table(run.client, {"trial_index": [1, 2], "y": [8.5, 7.2]})
+    assert state(run.client).y[1:3].tolist() == [8.5, 7.2]
 
 
 def test_history_can_be_made_free_afterwards(lab):

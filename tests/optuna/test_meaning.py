@@ -368,3 +368,14 @@ def test_a_cautious_run_stays_short_of_a_flag_that_it_has_tripped(seed):
 def test_a_misspelt_baseline_is_warned_of():
     with pytest.warns(UserWarning, match=r"\['X'\].*without \['x'\]"):
         from_baseline(bowl, 2, {"X": 0.1}, max_loss=1)
+
+
+def test_a_crash_that_was_enqueued_in_mid_study_is_not_run_again():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 100)
+        return math.nan if x > 90 else x
+
+    study = run(objective, GittinsSampler(budget=30, max_step={"x": 5}, seed=0), 4)
+    study.enqueue_trial({"x": 95})
+    study.optimize(objective, 3)
+    assert [t.params["x"] > 90 for t in study.trials[4:]] == [True, False, False]
