@@ -7,7 +7,7 @@ from scipy import integrate, special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 from botorch_gittins import bandits
-from botorch_gittins.bandits.inference import periods
+from botorch_gittins.bandits.inference import selection
 from botorch_gittins.bandits.inference.kalman import Variances, Working, kalman_filter
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -82,7 +82,7 @@ def test_contrasts_are_those_of_a_glm_with_a_level_for_each_period(
         scale=1.0
     )
     # The two agree unless drift is found, which the calibration grid measures.
-    monkeypatch.setattr(periods, "_COSTS", (2.5, 3.5, 1e9))
+    monkeypatch.setattr(selection, "_COSTS", (2.5, 3.5, 1e9))
     found = told(kind, totals, n, **options).fit.estimates
     effects, order = family.link(found.mean), found.joint.argsort()
     C = found.covariance[np.ix_(order, order)]

@@ -191,6 +191,7 @@ def pooled_belief(
         return own
     arms, totals, where, counts, noises = zip(*rows, strict=True)
     wider = ContextualBelief(size)
+    wider.law = own.law
     wider.update(arms, totals, context=where, pulls=counts, noise_variance=noises)
     here = wider.at(context)
     return own.assuming(here.mean, here.variance, here.noise_variance)

@@ -1,4 +1,4 @@
-r"""Linear models of several arms that share what they learn.
+r"""Generalised linear models of several arms that share what they learn.
 
 Arm `k` has weights `w + d_k`, with `w ~ N(0, diag(shared))` and `d_k ~ N(0,
 diag(own))`. Given `w` the arms are independent, so `w` is solved for first. The prior
@@ -11,6 +11,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+
+from botorch_gittins.bandits.inference.noise import NoiseLaw
 
 # For standardised rewards: each block's own variance, each one's shared, and the noise.
 START = np.array([0.15, 0.1, 0.6, 1.0, 0.3, 0.05, 1.0])
@@ -29,6 +31,54 @@ class Rows(NamedTuple):
 
     def precision(self, learnt: float) -> np.ndarray:
         return self.pulls / np.nan_to_num(self.noise, nan=learnt)
+
+
+class Link(NamedTuple):
+    """A mean is the inverse link of `link(level) + unit * eta`, for a linear `eta`."""
+
+    law: NoiseLaw
+    level: float
+    unit: float
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        centre = self.law.link(np.array(self.level))
+        return self.law.inverse_link(centre + self.unit * eta)
+
+    def working(self, rows: Rows, eta: np.ndarray) -> Rows:
+        """The rows, linearised at `eta` for a step of Fisher scoring."""
+        return self._linearised(rows, self.mean(eta))
+
+    def first_step(self, rows: Rows, eta: np.ndarray) -> Rows:
+        """The same, but nearer to a row's own average if it has several events."""
+        mean = self.mean(eta)
+        prior = 2 * self.law(mean) / self.law.gradient(mean) ** 2
+        return self._linearised(
+            rows, mean + (rows.y - mean) * rows.pulls / (rows.pulls + prior)
+        )
+
+    def _linearised(self, rows: Rows, mean: np.ndarray) -> Rows:
+        law, slope = self.law, self.unit * self.law.gradient(mean)
+        eta = (law.link(mean) - law.link(np.array(self.level))) / self.unit
+        noise = (
+            rows.noise
+            if law.constant
+            else np.where(np.isnan(rows.noise), law(mean), rows.noise)
+        )
+        return rows._replace(y=eta + (rows.y - mean) / slope, noise=noise / slope**2)
+
+    def moments(
+        self, eta: np.ndarray, variance: np.ndarray, noise: float
+    ) -> list[np.ndarray]:
+        """The mean, its variance and one pull's, by quadrature on two points."""
+        if self.law.constant:
+            return [
+                self.mean(eta),
+                self.unit**2 * variance,
+                self.unit**2 * noise + 0 * eta,
+            ]
+        low, high = (self.mean(eta + x * np.sqrt(variance)) for x in (-1, 1))
+        mean = (low + high) / 2
+        return [mean, ((high - low) / 2).clip(1e-150) ** 2, self.law(mean)]
 
 
 class SharedLinearModel:

@@ -17,9 +17,10 @@ from botorch_gittins.bandits.inference.dispersion import (
     by_arm,
     unit_variance,
 )
+from botorch_gittins.bandits.inference.glm import GLM
 from botorch_gittins.bandits.inference.ledger import Ledger, Rows
 from botorch_gittins.bandits.inference.noise import NoiseLaw
-from botorch_gittins.bandits.inference.periods import Estimates, PeriodModel
+from botorch_gittins.bandits.inference.periods import Estimates, estimate
 from botorch_gittins.bandits.inference.priors import Evidence, Pooled, pool
 
 # A learnt prior replaces a stated one, or a default, that it beats by this many nats.
@@ -100,8 +101,8 @@ class Posterior:
         freedom = cells.freedom @ (unit > 0)
         if freedom >= MEASURED and cells.scatter.any():
             least = 0 if doubt is None else stated
-            estimate = np.maximum(by_arm(cells, law, stated), least)
-            return Dispersion.measured(estimate, freedom)
+            measured = np.maximum(by_arm(cells, law, stated), least)
+            return Dispersion.measured(measured, freedom)
         if doubt is None:
             rows = self.table[0]
             overall = rows.cells.grouped(rows.arm, self.ledger.size)
@@ -119,7 +120,7 @@ class Posterior:
         rows, is_final = self.table
         if len(is_final) > 1:
             law, sign = self.assumed.law, self.assumed.sign
-            return PeriodModel(rows, is_final, law, self._noise, sign).estimates()
+            return estimate(GLM(rows, is_final, law, self._noise), sign)
         cells = self._within
         weight, total = cells.evidence(self._noise.estimate)
         mean = ratio(total, weight)
@@ -171,11 +172,11 @@ class Posterior:
     @cached_property
     def dispersion(self) -> np.ndarray:
         """The noise by which to choose arms."""
-        stated, estimate = self.assumed.prior[2], self.assumed.estimate_dispersion
-        if not (self.assumed.learn and estimate):
+        stated, estimator = self.assumed.prior[2], self.assumed.estimate_dispersion
+        if not (self.assumed.learn and estimator):
             return stated
         means = self._within[:6]
-        return estimate(Cells(*means, *self.summary[6:]), stated)
+        return estimator(Cells(*means, *self.summary[6:]), stated)
 
     @cached_property
     def conjugate(self) -> Conjugate:
