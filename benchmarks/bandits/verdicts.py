@@ -61,12 +61,13 @@ def _rival_wins(n: np.ndarray, totals: np.ndarray, noise: float, sd: float) -> b
 
 
 def verdict_run(name: str, split: str, seed: int) -> Row:
-    """The test runs to its end whatever the verdict, so that losses can be compared."""
+    """The first stop is the verdict. Traffic goes on, so that losses compare."""
     test, rng = TESTS[name], np.random.default_rng(seed)
     means = np.full(test.arms, mean_of(test.family, test.rate))
     means[-1] *= 1 + test.lift
     belief, sums = KINDS[test.family](test.arms), np.zeros((3, test.arms))
-    weights, winner, rivals = np.full(test.arms, 1 / test.arms), None, np.zeros(2, bool)
+    weights, rivals = np.full(test.arms, 1 / test.arms), np.zeros(2, bool)
+    decision = bandits.should_stop(belief)
     for t, level in enumerate(levels(test.traffic, test.periods)):
         if t and split != "even":
             horizon = test.visitors * test.periods * (10 if split == "later" else 1)
@@ -81,16 +82,15 @@ def verdict_run(name: str, split: str, seed: int) -> Row:
         if results.variance is not None:
             squares = (n - 1) * results.variance + results.totals**2 / n.clip(1)
         sums += np.concatenate([n, results.totals, squares])
-        if winner is None:
-            winner = bandits.should_stop(belief).winner
+        decision = decision or bandits.should_stop(belief)
         if test.lift:
             pulls, total, square = sums.sum(-1)
             noise = square / pulls - (total / pulls) ** 2
             sds = test.lift, _USUAL_LIFT
             rivals |= [_rival_wins(sums[0], sums[1], noise, sd) for sd in sds]
     return {
-        "declared": winner is not None,
-        "right": winner == test.arms - 1,
+        "declared": decision.winner is not None,
+        "right": decision.winner == test.arms - 1,
         "loss": sums[0] @ (means.max() - means),
         "tuned rival": bool(rivals[0]),
         "rival": bool(rivals[1]),
@@ -125,7 +125,7 @@ def _power(name: str, runs: pd.DataFrame) -> Row:
 
 
 def main() -> None:
-    parser = command_line(__doc__, seeds=200)
+    parser = command_line(__doc__, seeds=150)
     parser.add_argument("--tuning", action="store_true", help="use other seeds")
     arguments = parser.parse_args()
     seeds = np.arange(arguments.seeds) + 10**6 * arguments.tuning

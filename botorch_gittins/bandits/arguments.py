@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -49,6 +50,20 @@ def to_list(arms: Any) -> list[Any]:
     if isinstance(arms, str) or not isinstance(arms, Iterable):
         return [arms]
     return [arm.item() if hasattr(arm, "item") else arm for arm in arms]
+
+
+def check_order(name: str, column: Any, arms: Any) -> None:
+    """Refuse a Series indexed by `arms` in another order, as `groupby` gives."""
+    if not isinstance(column, pd.Series) or isinstance(column.index, pd.RangeIndex):
+        return
+    if isinstance(arms, pd.Series) and arms.index.equals(column.index):
+        return
+    labels, names = column.index.tolist(), to_list(arms)
+    if labels != names and set(labels) == set(names):
+        raise ValueError(
+            f"`{name}` is indexed by the arms in the order {reprlib.repr(labels)}, and "
+            f"`arm` is {reprlib.repr(names)}. Pass `{name}.index` as `arm`."
+        )
 
 
 def arm_names(arms: int | Iterable[Arm]) -> tuple[Arm, ...]:

@@ -316,3 +316,24 @@ def test_counts_and_revenue_can_be_minimised(lab, rng, outcome):
     assert recommend(site) == {"x": "<b>"}
     assert report(site).pulls.idxmax() == "<b>"
     assert report(site).estimate["<b>"] == pytest.approx(0.01, rel=0.2)
+
+
+def test_each_segment_has_its_own_control_and_keeps_its_retired_arms(lab, rng):
+    strategy = bandit_strategy(budget=10**6, outcome="binary", floor=0.2, seed=0)
+    site = lab(strategy, ARMS | {"s": ["app", "web"]}).client
+    site.attach_baseline({"x": "old", "s": "app"})
+    for segment, level in [("app", 1), ("web", 5)] * 3:
+        day(site, rng, level, fixed_parameters={"s": segment})
+    before = report(site, fixed_parameters={"s": "web"})
+    assert before.index.tolist() == list(RATES)
+    assert before.relative_lift.tolist() == pytest.approx([0, 1, -0.5], abs=0.45)
+    set_choices(site, "x", ["old", "new"])
+    after = report(site, fixed_parameters={"s": "web"})
+    assert after.estimate.tolist() == pytest.approx(before.estimate.tolist(), rel=0.02)
+
+
+def test_totals_grouped_in_another_order_are_refused(site):
+    index, split = get_split(site, 3000)
+    totals = pd.Series([20, 40, 10], split.x).sort_index()
+    with pytest.raises(UserInputError, match="another order"):
+        complete_split(site, index, {"x": list(split.x), "pulls": 1000, "y": totals})

@@ -227,3 +227,52 @@ def test_a_floor_is_higher_until_its_arm_is_beaten():
         for days in (2, 5)
     ]
     assert [share[0].item() for share in shares] == pytest.approx([0.125, 0.05])
+
+
+@pytest.mark.parametrize("later", [[0.01, 0.04], [0.04, 0.04]])
+def test_a_guardrail_follows_a_metric_that_breaks_later(later, rng):
+    rates, pulls = [[0.01, 0.01]] * 60 + [later] * 10, [500, 4500]
+    rail = bandits.Guardrail(hourly(rng.binomial(pulls, rates), pulls), at_most=0.02)
+    assert (rail.holds().mean(0) > 0.5).tolist() == [rate < 0.02 for rate in later]
+
+
+def test_the_verdict_waits_for_a_guardrail_too():
+    refunds = bandits.BetaBelief(2)
+    refunds.update([0, 1], [5, 5], pulls=5000, final=False)
+    rail = bandits.Guardrail(refunds, at_most=0.01)
+    decision = bandits.should_stop(hourly([[100, 300]], 5000), [rail])
+    assert not decision
+    assert "guardrail 1 are still arriving" in decision.reason
+
+
+def test_totals_in_another_order_are_refused():
+    belief, log = (
+        bandits.BetaBelief(["old", "new"]),
+        pd.DataFrame({"arm": ["old", "new"], "y": [1, 0]}),
+    )
+    totals = log.groupby("arm").y.sum()
+    with pytest.raises(ValueError, match=r"Pass `reward\.index`"):
+        belief.update(belief.arms, totals)
+    belief.update(totals.index, totals)
+    assert belief.totals.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("wins", "winner"), [(1050, 1), (1000, None)])
+def test_a_real_lift_is_not_called_a_tie_on_its_way_to_winning(wins, winner):
+    belief = bandits.BetaBelief(2)
+    while not (decision := bandits.should_stop(belief)):
+        belief.update([0, 1], [1000, wins], pulls=20_000)
+    assert decision.winner == winner
+    assert ("give the spread" in decision.reason) == (winner is not None)
+
+
+def test_a_guardrail_that_is_only_probably_broken_makes_no_winner():
+    rail = bandits.Guardrail(hourly([[100, 165]], 5000), at_most=0.2, relative_to=0)
+    decision = bandits.should_stop(hourly([[200, 200]], 5000), [rail])
+    assert rail.allowed() == [0]
+    assert decision.winner is None
+    assert "probably breaks a guardrail" in decision.reason
+
+
+def test_a_lift_over_no_events_has_no_upper_bound():
+    assert bandits.report(hourly([[0, 5]], 500)).relative_lift_high[1] == np.inf

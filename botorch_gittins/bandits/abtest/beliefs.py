@@ -104,7 +104,9 @@ def _tell(belief: FamilyBelief, results: list[ArmResult], totals: list[float]) -
         )
 
 
-def metric_belief(arms: int, results: list[ArmResult]) -> FamilyBelief:
+def metric_belief(
+    arms: int, results: list[ArmResult], maximize: bool = False
+) -> FamilyBelief:
     """For a metric of no stated family. Whole totals with no spread are rates."""
     totals = [r.samples * r.reading.mean for r in results]
     are_events = all(
@@ -113,7 +115,8 @@ def metric_belief(arms: int, results: list[ArmResult]) -> FamilyBelief:
         and math.isnan(r.reading.variance)
         for total, r in zip(totals, results, strict=True)
     )
-    belief = BetaBelief(arms) if results and are_events else GaussianBelief(arms)
+    kind = BetaBelief if results and are_events else GaussianBelief
+    belief = kind(arms, maximize=maximize)
     _tell(belief, results, list(map(round, totals)) if are_events else totals)
     return belief
 

@@ -84,7 +84,10 @@ class ABTest:
             zip(self.positions([t.point for t in here]), here, strict=True)
         )
         self._context = context or {}
-        self.control = self.positions([control])[0] if control else 0
+        # The baseline names one segment, and is the control in all of them.
+        self.control = (
+            self.positions([{**control, **self._context}])[0] if control else 0
+        )
         self.spent = sum(t.budget_used for t in trials)
 
     def positions(self, points: Sequence[Point]) -> list[int]:
@@ -148,6 +151,8 @@ class ABTest:
         groups: dict[tuple[Any, ...], list[tuple[int, Trial]]] = {}
         for key, trial in zip(space.keys(moved).tolist(), self.trials, strict=True):
             values = tuple(trial.point.get(name) for name in context)
+            if key not in self._positions:
+                key = frozenset({**trial.point, **context}.items())
             if key in self._positions and None not in values:
                 groups.setdefault(values, []).append((self._positions[key], trial))
 
@@ -161,11 +166,11 @@ class ABTest:
         )
 
     def _other(
-        self, weights: Any, played: Played | None = None
+        self, weights: Any, played: Played | None = None, maximize: bool = False
     ) -> bandits.FamilyBelief:
         """A belief about a weighted sum of any metrics."""
         results = read_results(self.played if played is None else played, Goal(weights))
-        return metric_belief(len(self._positions), results)
+        return metric_belief(len(self._positions), results, maximize)
 
     @cached_property
     def guardrails(self) -> list[bandits.Guardrail]:
@@ -175,7 +180,7 @@ class ABTest:
         """A lower limit comes as an upper one on the negated metric."""
         base = self.control if limit.relative else None
         if list(limit.weights.values()) == [-1]:
-            belief = self._other(dict.fromkeys(limit.weights, 1.0))
+            belief = self._other(dict.fromkeys(limit.weights, 1.0), maximize=True)
             return bandits.Guardrail(belief, None, -limit.bound, base)
         return bandits.Guardrail(self._other(limit.weights), limit.bound, None, base)
 

@@ -58,6 +58,14 @@ def _rows_by_arm(sheet: Sheet, batch: Sequence[Trial], space: Space) -> dict[int
         raise InputError(
             f"`results` must name its arms, with columns {list(batch[0].point)}."
         )
+    for name in named:
+        cells, labels = list(sheet.columns[name].cells), sheet.labels
+        is_by_name = all(isinstance(x, str) for x in [*cells, *labels])
+        if is_by_name and cells != labels and set(cells) == set(labels):
+            raise InputError(
+                f"`results` is indexed by {brief(labels)}, and its column {name!r} is "
+                f"in another order, {brief(cells)}. Use the index as that column."
+            )
     arms: dict[tuple[Any, ...], list[int]] = {}
     for i, trial in enumerate(batch):
         arms.setdefault(tuple(map(trial.point.get, named)), []).append(i)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_gittins.bandits.arguments import Arm, broadcast, to_list
+from botorch_gittins.bandits.arguments import Arm, broadcast, check_order, to_list
 from botorch_gittins.bandits.beliefs.base import MIN_PERIOD
 from botorch_gittins.bandits.beliefs.record import Record
 from botorch_gittins.bandits.inference.cells import Cells, ratio
@@ -54,6 +54,7 @@ class Intake(Record):
         """`ledger` with the arguments of an update or, if `anew`, of a revision."""
         arms, counts, totals = self._results(arm, reward, pulls, late=batch is not None)
         totals = self.check_rewards(totals, counts.where(counts > 0, math.inf))
+        check_order("noise_variance", noise, arm)
         cells = self._cells(counts.numpy(), totals.numpy(), noise)
         if batch is None and (not final or (self.learn and counts.sum() >= MIN_PERIOD)):
             batch = f"#{len(ledger.periods)}"

@@ -16,6 +16,7 @@ from botorch_gittins.bandits.arguments import (
     Arm,
     arm_names,
     broadcast,
+    check_order,
     check_whole,
     to_list,
     to_tensor,
@@ -159,6 +160,8 @@ class Record:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The checked rows of an update: positions, pulls and totals."""
         arms, counts = self._rows(arm, pulls)
+        for name, column in (("reward", reward), ("pulls", pulls)):
+            check_order(name, column, arm)
         totals = to_tensor("reward", reward).flatten()
         if len(totals) != len(arms):
             raise ValueError(

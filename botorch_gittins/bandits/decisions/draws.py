@@ -29,6 +29,17 @@ def posterior_draws(belief: Belief, stream: int = 0) -> np.ndarray:
     return np.concatenate([belief.draws(count, rng) for _ in range(-(-200 // count))])
 
 
+def present_draws(belief: Belief, stream: int) -> np.ndarray:
+    """Posterior draws at the level that any trend has now reached."""
+    draws = posterior_draws(belief, stream)
+    if not (isinstance(belief, FamilyBelief) and belief.fit.has_periods):
+        return draws
+    if (trend := belief.settled().estimates.trend) is None:
+        return draws
+    z = np.random.default_rng(stream).standard_normal((len(draws), 1))
+    return (draws + trend[0] + z * trend[1]).clip(*belief.law.support)
+
+
 def interval_draws(belief: Belief, posterior: np.ndarray) -> np.ndarray:
     """Those of each arm's own finished results, unless a stated prior holds."""
     if not (isinstance(belief, FamilyBelief) and belief.learn):

@@ -6,21 +6,28 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from botorch_gittins.bandits.arguments import Arm
 from botorch_gittins.bandits.beliefs.base import Belief
-from botorch_gittins.bandits.decisions.draws import check_belief, posterior_draws
+from botorch_gittins.bandits.decisions.draws import (
+    check_belief,
+    posterior_draws,
+    present_draws,
+)
 from botorch_gittins.utils.arguments import check_range
 
 # An arm is not served once its chance of keeping a limit is below this.
-_DOUBT = 0.05
+DOUBT = 0.05
+# A squared z-score must be this much higher to allow for being read at every batch.
+_LOOKS = 14
 
 
 @dataclass(frozen=True)
 class Guardrail:
-    """A limit on the mean of another metric, which has a belief of its own.
+    """A limit on the present mean of another metric, which has a belief of its own.
 
     Args:
         belief: The belief about that metric, over the same arms.
@@ -48,13 +55,23 @@ class Guardrail:
 
     def excess(self, stream: int = 1) -> np.ndarray:
         """By how much each arm breaks the limits, in `n x K` posterior draws."""
-        values = posterior_draws(self.belief, stream)
+        draw = present_draws if self.relative_to is None else posterior_draws
+        values = draw(self.belief, stream)
+        size: Any = 1.0
         if self.relative_to is not None:
             base = values[:, self.belief.positions("relative_to", self.relative_to)]
-            values = (values - base) / abs(base).clip(1e-300)
+            values, size = values - base, abs(base).clip(1e-300)
         low = -math.inf if self.at_least is None else self.at_least
         high = math.inf if self.at_most is None else self.at_most
-        return np.maximum(low - values, values - high)
+        return np.maximum(low * size - values, values - high * size)
+
+    def is_broken(self, error_rate: float) -> np.ndarray:
+        """Which arms break it by as many standard errors as a winner needs at once."""
+        excess = self.excess()
+        needed = math.sqrt(_LOOKS - 2 * math.log(error_rate))
+        return (excess.mean(0) > needed * excess.std(0)) & (
+            self.belief.pulls > 0
+        ).numpy()
 
     def holds(self, stream: int = 1) -> np.ndarray:
         """Whether each arm keeps within the limits, in those draws."""
@@ -70,7 +87,7 @@ class Guardrail:
         """
         belief, excess = self.belief, self.excess()
         is_open = belief.serving(among).servable().numpy()
-        kept = (belief.pulls == 0).numpy() | ((excess <= 0).mean(0) >= _DOUBT)
+        kept = (belief.pulls == 0).numpy() | ((excess <= 0).mean(0) >= DOUBT)
         if (kept := kept & is_open).any():
             return [arm for arm, keep in zip(belief.arms, kept, strict=True) if keep]
         warnings.warn(

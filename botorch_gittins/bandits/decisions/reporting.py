@@ -20,6 +20,7 @@ from botorch_gittins.bandits.decisions.guardrails import (
     safe_draws,
 )
 
+_UNBOUNDED = 1e120
 Columns = dict[str, np.ndarray]
 _ENDS = [0.025, 0.975]
 # Where the arms do differ, the prior's mass at no difference shortens an interval, and
@@ -78,7 +79,9 @@ def report(
 
 def _with_interval(name: str, estimate: np.ndarray, draws: np.ndarray) -> Columns:
     """A pooled estimate may lie outside the interval, which then reaches to it."""
-    low, high = np.quantile(draws, _ENDS, 0)
+    ends = np.quantile(draws, _ENDS, 0)
+    # A ratio has no bound if the control's mean may be 0.
+    low, high = np.where(abs(ends) > _UNBOUNDED, np.copysign(np.inf, ends), ends)
     return {
         name: estimate,
         f"{name}_low": np.minimum(low, estimate),
@@ -88,7 +91,7 @@ def _with_interval(name: str, estimate: np.ndarray, draws: np.ndarray) -> Column
 
 def _relative(means: np.ndarray, base: list[int]) -> np.ndarray:
     control = means[..., base]
-    return (means - control) / abs(control).clip(1e-100)
+    return (means - control) / abs(control).clip(1e-180)
 
 
 def standings(

@@ -12,8 +12,9 @@ import numpy as np
 from botorch_gittins.bandits.beliefs.base import Belief
 from botorch_gittins.bandits.beliefs.family import FamilyBelief
 from botorch_gittins.bandits.decisions.draws import check_belief, posterior_draws
-from botorch_gittins.bandits.decisions.guardrails import Guardrail
+from botorch_gittins.bandits.decisions.guardrails import DOUBT, Guardrail
 from botorch_gittins.bandits.decisions.reporting import standings
+from botorch_gittins.bandits.inference.dispersion import MEASURED
 from botorch_gittins.bandits.inference.sequential import Comparisons, compare
 from botorch_gittins.utils.arguments import check_range
 from botorch_gittins.utils.decision import StopDecision
@@ -29,7 +30,7 @@ def should_stop(
     """Whether the test has an answer, and why. It may be asked as often as you like.
 
     It has a `winner` when one arm is shown to keep the guardrails, and to beat every
-    other that may. It stops with none when no arm can beat the leader by 1%. Batches
+    other that may. It stops with none when the best arms are within 1%. Batches
     that are not final do not count.
 
     Args:
@@ -47,6 +48,25 @@ def should_stop(
     return Verdict(belief, guardrails, error_rate).decision()
 
 
+def _lack(belief: Belief, arms: np.ndarray) -> str | None:
+    """What some arms' results lack before they can be relied on."""
+    if not isinstance(belief, FamilyBelief):
+        return None
+    fit = belief.settled()
+    is_waiting = fit.finished is not fit and not (
+        belief.learn and fit.finished.ledger.overall.pulls[arms].all()
+    )
+    if is_waiting:
+        return "are still arriving. Report a batch as final."
+    if belief.learn and fit.finished.estimates.dispersion.lacking > 0:
+        return (
+            "do not yet show how noisy they are. Give the spread of one pull, or "
+            "report more batches. If they are conversions, say that the outcome is "
+            "binary."
+        )
+    return None
+
+
 class Verdict:
     """The arguments are those of `should_stop`; `label` names an arm in a reason."""
 
@@ -61,18 +81,23 @@ class Verdict:
         remedy = "It is the chance of a false winner, such as 0.05."
         check_range("error_rate", error_rate, 0, 0.5, open_low=True, remedy=remedy)
         self.belief, self.error_rate, self.label = belief, error_rate, label
+        self.guardrails = guardrails
         self.fit = belief.settled() if isinstance(belief, FamilyBelief) else None
         self.draws = posterior_draws(belief)
         self.table = standings(belief, self.draws, guardrails)
         self.safety = self.table.get("chance_safe", np.ones(len(belief.arms)))
-        # Guardrails are read at every look too, so it takes more to rule an arm out.
-        is_open = (self.safety > error_rate / 10) | (belief.pulls == 0).numpy()
-        self.contenders = np.flatnonzero(is_open & belief.servable().numpy())
+        is_open = belief.servable().numpy()
+        for guardrail in guardrails:
+            is_open &= ~guardrail.is_broken(error_rate)
+        # An arm may be too doubtful to serve or to lead, and yet not be ruled out.
+        self.contenders = np.flatnonzero(is_open)
+        is_likely = (self.safety >= DOUBT) | (belief.pulls == 0).numpy()
+        self.served = np.flatnonzero(is_open & is_likely)
 
     @cached_property
     def leader(self) -> int:
         rewards = self.belief.sign * self.belief.mean.numpy()
-        return int(self.contenders[rewards[self.contenders].argmax()])
+        return int(self.served[rewards[self.served].argmax()])
 
     @cached_property
     def rivals(self) -> np.ndarray:
@@ -96,28 +121,24 @@ class Verdict:
         pulls = self.belief.pulls.numpy()[self.contenders]
         if self.belief.independent and not pulls.all():
             return f"{self._name(self.contenders[pulls.argmin()])} has no results yet."
-        if self.fit is None:
-            return None
-        finished = self.fit.finished
-        is_read = finished.ledger.overall.pulls[self.contenders].all()
-        if not is_read or (finished is not self.fit and not self.fit.assumed.learn):
-            return "Results are still arriving. Report a batch as final."
-        if self.fit.assumed.learn and finished.estimates.dispersion.lacking > 0:
-            return (
-                "The results do not yet show how noisy they are. Give the spread of "
-                "one pull, or report more batches. If they are conversions, say that "
-                "the outcome is binary."
-            )
-        if not (information := self.comparisons.information).all():
+        beliefs = {"The results": self.belief}
+        beliefs |= {
+            f"The results of guardrail {i}": x.belief
+            for i, x in enumerate(self.guardrails, 1)
+        }
+        for subject, belief in beliefs.items():
+            if lack := _lack(belief, self.contenders):
+                return f"{subject} {lack}"
+        if self.fit and not (information := self.comparisons.information).all():
             rival = self._name(self.rivals[information.argmin()])
             return (
-                f"{rival} has no results to compare with the leader's. "
-                "Serve both, and report them in the same batch."
+                f"{rival} cannot yet be compared with the leader. That takes batches "
+                "that serve both, and rewards that are not all the same."
             )
         return None
 
     def decision(self) -> StopDecision:
-        if not len(self.contenders):
+        if not len(self.served):
             reason = "Every arm breaks a guardrail. Add an arm, or loosen the limit."
             return StopDecision(False, 0.0, reason)
         leader, sure = self.leader, 1 - self.error_rate
@@ -138,20 +159,32 @@ class Verdict:
                 f"for now, with a chance of only {shown}."
             )
             return StopDecision(False, loss, reason)
-        if self.comparisons.beats(self.error_rate).all():
+        is_beaten = self.comparisons.beats(self.error_rate)
+        if is_beaten.all():
             reason = f"{name} is best with a chance of {shown}, and is shown to win."
-            return StopDecision(True, loss, reason, self.belief.arms[leader])
-        if (
-            not has_drifted
-            and self.comparisons.beats(self.error_rate, _NEGLIGIBLE).all()
-        ):
-            reason = (
-                f"{name} is as good as any: no other can be ahead by enough to matter."
+            return StopDecision(
+                True, loss, reason + self._proviso(), self.belief.arms[leader]
             )
+        if not has_drifted and self.comparisons.is_tied(self.error_rate, _NEGLIGIBLE):
+            reason = f"{name} is as good as any: the best arms are too close to matter."
             return StopDecision(True, loss, reason)
-        reason = (
-            f"{name} leads, and is best with a chance of only {shown}."
-            if chance < sure
-            else f"{name} leads, with a chance of {shown}, but is not yet shown to win."
-        )
+        if not np.isin(left := self.rivals[~is_beaten], self.served).any():
+            reason = (
+                f"{name} is the best of the arms still served. {self._name(left[0])} "
+                "probably breaks a guardrail, but is not shown to."
+            )
+        elif chance < sure:
+            reason = f"{name} leads, and is best with a chance of only {shown}."
+        else:
+            reason = (
+                f"{name} leads, with a chance of {shown}, but is not yet shown to win."
+            )
         return StopDecision(False, loss, reason)
+
+    def _proviso(self) -> str:
+        """No scatter between batches can reveal users who stay for the whole test."""
+        if not self.fit or self.fit.assumed.law.constant:
+            return ""
+        if self.fit.ledger.overall.freedom.sum() >= MEASURED:
+            return ""
+        return " That is if pulls are independent: if users return, give the spread."

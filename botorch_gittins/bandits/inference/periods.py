@@ -24,7 +24,7 @@ class Estimates(NamedTuple):
     """What the results alone say of the arms, before any prior or pooling."""
 
     mean: np.ndarray
-    """Each arm's present mean, in an average period."""
+    """Each arm's mean in an average period or, under drift, at present."""
     weight: np.ndarray
     """The pulls that would measure it as well; 0 for an arm with no results."""
     dispersion: Dispersion
@@ -40,6 +40,8 @@ class Estimates(NamedTuple):
     """That of their errors, on the link's scale."""
     residuals: tuple[float, float] = (0.0, 0.0)
     """The squares that are left, over the dispersion, and their degrees of freedom."""
+    trend: tuple[np.ndarray, np.ndarray] | None = None
+    """How far a trend has carried each mean from its average, and the error in that."""
 
 
 def estimate(glm: GLM, sign: int) -> Estimates:
@@ -61,23 +63,30 @@ def estimate(glm: GLM, sign: int) -> Estimates:
     past, slope, by_period = _averaged(glm, fit, share / share.sum())
     error = _scaling_error(glm, fit, data, share)
     covariance = np.linalg.inv(found.precision[0]) + np.outer(error, error)
-    change, covariance = _anchored(data, by_period, found.mean[0], covariance)
-    mean = past.copy()
-    mean[glm.joint] += slope[glm.joint] * change
+    exposure, mean, trend = _exposure(glm, fit, slope), past.copy(), None
+    near, now = _present(glm, fit, data, found.mean[0])
+    if variances.drift:
+        mean, slope = now, glm.law.gradient(near)
+    else:
+        level_error = np.sqrt(covariance[0, 0]) * glm.law.gradient(near)
+        change, covariance = _anchored(data, by_period, found.mean[0], covariance)
+        mean[glm.joint] += slope[glm.joint] * change
+        near, trend = past, (now - mean, level_error) if variances.trend else None
     variance = ratio(1, glm.by_arm(glm.linearised(fit)[1]))
     variance[glm.joint] = covariance.diagonal()
     # One pull's variance, on the link's scale.
-    noise = dispersion.estimate * glm.law(past) / slope**2
+    noise = dispersion.estimate * glm.law(near) / slope**2
     return Estimates(
         mean=mean.clip(*glm.law.support),
         weight=ratio(noise, variance),
         dispersion=dispersion,
-        exposure=_exposure(glm, fit, slope),
+        exposure=exposure,
         past_mean=past if variances.drift else mean,
         drift=(variances.drift / pulls.sum() / noise[glm.joint].mean()).item(),
         joint=glm.joint,
         covariance=covariance,
         residuals=residuals,
+        trend=trend,
     )
 
 
@@ -92,6 +101,17 @@ def _residuals(
         if glm.law.constant
         else rare_residuals(z, W, squares, freedom)
     )
+
+
+def _present(
+    glm: GLM, fit: Terms, data: Working, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means at the filter's present level, without and with each arm's own part."""
+    level = np.average(x, weights=data.precision[-1] + 1e-300)
+    near = glm.law.inverse_link(fit.effect + level)
+    now = near.copy()
+    now[glm.joint] += glm.law.gradient(near)[glm.joint] * (x - level)
+    return near, now
 
 
 def _exposure(glm: GLM, fit: Terms, slope: np.ndarray) -> np.ndarray:

@@ -47,10 +47,18 @@ class Comparisons(NamedTuple):
         by_size = logsumexp(density + log_chances, -1)
         return logsumexp(by_size[:, 1:], -1, chances) - by_size[:, 0]
 
-    def beats(self, error_rate: float, margin: float = 0.0) -> np.ndarray:
-        """Which others it is shown to beat, or to trail by less than `margin`."""
-        z = self.z + margin * np.sqrt(self.information)
+    def _is_shown(self, z: np.ndarray, error_rate: float) -> np.ndarray:
         return (z > 0) & (self.log_evidence(z) >= -np.log(error_rate))
+
+    def beats(self, error_rate: float) -> np.ndarray:
+        """Which others it is shown to beat."""
+        return self._is_shown(self.z, error_rate)
+
+    def is_tied(self, error_rate: float, margin: float) -> bool:
+        """Whether none is ahead by `margin`, and some other is within that of it."""
+        room = margin * np.sqrt(self.information)
+        none_ahead = self._is_shown(room + self.z, error_rate).all()
+        return bool(none_ahead and self._is_shown(room - self.z, error_rate).any())
 
     @classmethod
     def of_moments(
