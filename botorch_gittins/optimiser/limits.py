@@ -78,19 +78,23 @@ class _Excess:
         """The posterior, if one is needed; and whether it is of passing or failing.
 
         A metric such as `max(0, size - 7)` sits on the bound wherever the limit is met.
-        Taken as it is, no point would ever have a margin of safety.
+        Taken as it is, no point would ever have a margin of safety. A flag that has one
+        value for every pass is like it.
         """
         limit, history, excess = self._limit, self._history, self.readings
         bound = limit.bound_at(self._level)
         read = np.isfinite(excess) & history.counted & history.in_reach
-        on_bound, inside = read & (excess == 0), read & (excess < 0)
-        if limit.relative or len(limit.weights) > 1 or not on_bound.any():
+        on_bound, passed = read & (excess == 0), read & (excess <= 0)
+        inside, has_failed = passed & ~on_bound, (read & ~passed).any()
+        is_flat = len(set(excess[passed])) == 1 and self._settings(passed) > 1
+        is_flag = (on_bound.any() and not inside.any()) or (is_flat and has_failed)
+        if limit.relative or len(limit.weights) > 1 or not (is_flag or on_bound.any()):
             return self._models.sum(limit.weights, -bound), False
         (metric,) = limit.weights
-        if not inside.any():
-            if not (read & (excess > 0)).any():
+        if is_flag:
+            if not has_failed:
                 return None, True
-            labels = np.where(read, np.where(on_bound, -1.0, _FAILED), np.nan)
+            labels = np.where(read, np.where(passed, -1.0, _FAILED), np.nan)
             return self._models.of_values(metric, labels), True
         if not (excess[read] % 1).any() and self._settings(read) >= _COUNTS:
             return self._models.sum(limit.weights, -bound - 0.5), False

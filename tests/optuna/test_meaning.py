@@ -352,10 +352,11 @@ def test_a_parameter_that_is_added_starts_safely_from_its_enqueued_value(seed):
 
 
 @seeds
-def test_a_cautious_run_stays_short_of_a_flag_that_it_has_tripped(seed):
+@pytest.mark.parametrize("flag", [lambda x: max(0, x - 30), lambda x: np.sign(x - 30)])
+def test_a_cautious_run_stays_short_of_a_flag_that_it_has_tripped(seed, flag):
     def objective(trial):
         x = trial.suggest_float("x", 0, 100)
-        trial.set_constraint("c", max(0, x - 30))
+        trial.set_constraint("c", flag(x))
         return -x
 
     study = from_baseline(objective, 30, {"x": 10}, seed=seed)
