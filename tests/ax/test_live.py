@@ -128,6 +128,7 @@ def test_segments_share_what_they_learn(lab, rng):
         rates = levels[segment] + 0.04 * (split.x == "b")
         complete_split(client, index, split.assign(y=rng.binomial(split.pulls, rates)))
     table = report(client, fixed_parameters={"segment": "new"})
+    assert (table.high - table.low > table.lift.max()).all()
     assert table.lift["b"] == pytest.approx(0.04, abs=0.02)
     assert report(client, fixed_parameters={"segment": "app"}).estimate[
         "b"

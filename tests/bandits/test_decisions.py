@@ -276,3 +276,30 @@ def test_a_guardrail_that_is_only_probably_broken_makes_no_winner():
 
 def test_a_lift_over_no_events_has_no_upper_bound():
     assert bandits.report(hourly([[0, 5]], 500)).relative_lift_high[1] == np.inf
+
+
+def test_an_arm_that_converts_sooner_does_not_overturn_finished_batches():
+    belief = hourly([[1000, 1200]] * 7, 20_000)
+    belief.update([0, 1], [600, 328], pulls=20_000, final=False)
+    assert not belief.drift.any()
+    assert belief.recommend() == bandits.should_stop(belief).winner == 1
+
+
+def test_rewards_that_have_never_varied_are_no_tie():
+    belief = bandits.GaussianBelief(2)
+    for _ in range(5):
+        belief.update([0, 1], [0, 0], pulls=20)
+        assert not bandits.should_stop(belief)
+
+
+def test_arms_served_on_different_days_are_not_yet_compared():
+    belief = bandits.BetaBelief(2)
+    belief.update([0, 1], [1000, 1400], pulls=20_000, batch=["mon", "tue"])
+    assert "serve both" in bandits.should_stop(belief).reason
+
+
+def test_a_control_with_few_pulls_is_not_drawn_up_to_the_arms_that_break_its_limit():
+    errors = bandits.BetaBelief(6)
+    errors.update(errors.arms, [5, *[400] * 5], pulls=[500, *[20_000] * 5])
+    rail = bandits.Guardrail(errors, at_most=0.5, relative_to=0)
+    assert rail.holds()[:, 1:].mean() < 0.5

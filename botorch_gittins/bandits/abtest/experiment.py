@@ -274,6 +274,10 @@ class ABTest:
         decision = Verdict(
             self.belief.serving(arms), self.guardrails, error_rate, self.label
         ).decision()
+        if self._context:
+            decision = decision._replace(
+                reason=f"For {self._context}: {decision.reason}"
+            )
         if decision.winner is not None:
             return decision._replace(winner=self.point(decision.winner))
         is_running = any(trial.status == Status.RUNNING for trial in self.trials)

@@ -64,7 +64,7 @@ class FamilyBelief(Intake, Belief):
     overdispersion: ClassVar[Overdispersion] = Overdispersion(chance=0.06, size=1.25)
     posterior: ClassVar[tuple[str, ...]] = ("_total", "_count", "dispersion", "drift")
     # Whether the moments are no longer those of `fit`.
-    _is_view = False
+    is_view = False
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -205,7 +205,7 @@ class FamilyBelief(Intake, Belief):
     def estimate(self) -> np.ndarray:
         """Unlike `mean`, it allows in full for the chance that the arms are alike."""
         fit = self.settled()
-        if self._is_view or (pooled := fit.conjugate.pooled) is None:
+        if self.is_view or (pooled := fit.conjugate.pooled) is None:
             return self.mean.numpy()
         total, count, *_ = fit.matched(pooled)
         return total / count
@@ -218,7 +218,7 @@ class FamilyBelief(Intake, Belief):
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Once the prior is learnt, the draws share the errors in it."""
-        if self._is_view or (pooled := self.settled().conjugate.pooled) is None:
+        if self.is_view or (pooled := self.settled().conjugate.pooled) is None:
             return super().draws(count, rng)
         many = self.replicate(count)
         many._total, many._count = map(
@@ -342,7 +342,7 @@ class FamilyBelief(Intake, Belief):
         if self.maximize:
             return self
         view = self._negated()
-        view.maximize, view._is_view = True, True
+        view.maximize, view.is_view = True, True
         return view
 
     def _negated(self) -> FamilyBelief:
@@ -368,12 +368,12 @@ class FamilyBelief(Intake, Belief):
             belief.dispersion = noise / self.law(mean)
         count = self.law(mean) / variance + self.law.square
         belief._count = belief.dispersion * count.maximum(self.law(mean) / variance / 2)
-        belief._total, belief._is_view = mean * belief._count, True
+        belief._total, belief.is_view = mean * belief._count, True
         return belief
 
     def conjugate(self) -> Self:
         """This belief had its prior been certain, and its periods alike."""
-        if self._is_view or not self.maximize:
+        if self.is_view or not self.maximize:
             raise ValueError(
                 "`belief` has `maximize=False`, which the exact solver does not take. "
                 "Count the other outcome as the success."

@@ -16,7 +16,7 @@ from botorch_gittins.bandits.beliefs.base import MIN_PERIOD
 from botorch_gittins.bandits.beliefs.record import Record
 from botorch_gittins.bandits.inference.cells import Cells, ratio
 from botorch_gittins.bandits.inference.dispersion import MEASURED
-from botorch_gittins.bandits.inference.ledger import Label, Ledger
+from botorch_gittins.bandits.inference.ledger import UNNAMED, Label, Ledger
 from botorch_gittins.bandits.inference.noise import NoiseLaw
 from botorch_gittins.utils.arguments import Numbers, as_tensors, check_range
 
@@ -57,7 +57,7 @@ class Intake(Record):
         check_order("noise_variance", noise, arm)
         cells = self._cells(counts.numpy(), totals.numpy(), noise)
         if batch is None and (not final or (self.learn and counts.sum() >= MIN_PERIOD)):
-            batch = f"#{len(ledger.periods)}"
+            batch = f"{UNNAMED}{len(ledger.periods)}"
         if (labels := _labels(batch, len(arms))) is None:
             law = self.law if self.learn else None
             return ledger.adding_unbatched(cells, arms.numpy(), law)

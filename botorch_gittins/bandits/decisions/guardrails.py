@@ -14,8 +14,7 @@ from botorch_gittins.bandits.arguments import Arm
 from botorch_gittins.bandits.beliefs.base import Belief
 from botorch_gittins.bandits.decisions.draws import (
     check_belief,
-    posterior_draws,
-    present_draws,
+    guardrail_draws,
 )
 from botorch_gittins.utils.arguments import check_range
 
@@ -54,9 +53,8 @@ class Guardrail:
                 check_range(name, limit)
 
     def excess(self, stream: int = 1) -> np.ndarray:
-        """By how much each arm breaks the limits, in `n x K` posterior draws."""
-        draw = present_draws if self.relative_to is None else posterior_draws
-        values = draw(self.belief, stream)
+        """By how much each arm breaks the limits, in `n x K` draws."""
+        values = guardrail_draws(self.belief, stream, self.relative_to is None)
         size: Any = 1.0
         if self.relative_to is not None:
             base = values[:, self.belief.positions("relative_to", self.relative_to)]

@@ -96,7 +96,11 @@ class Verdict:
 
     @cached_property
     def leader(self) -> int:
-        rewards = self.belief.sign * self.belief.mean.numpy()
+        means = self.belief.mean.numpy()
+        if self.fit and self.fit.finished is not self.fit:
+            total, count, *_ = self.fit.finished.conjugate
+            means = total / count
+        rewards = self.belief.sign * means
         return int(self.served[rewards[self.served].argmax()])
 
     @cached_property

@@ -97,7 +97,8 @@ class Dispersion(NamedTuple):
 
     def given(self, squares: float, freedom: float) -> Dispersion:
         """After residuals whose squares, over `estimate`, have that sum."""
-        if freedom <= 0:
+        # Rewards that have never varied do not show that they cannot.
+        if freedom <= 0 or (self.lacking > 0 and squares < 1e-9 * freedom):
             return self
         log_chances = self.log_chances + _log_likelihood(squares, freedom)
         return Dispersion(self.estimate, log_chances, self.lacking - freedom)

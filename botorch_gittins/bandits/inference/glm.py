@@ -96,12 +96,14 @@ class GLM:
         return z, self.weight * slope / self.phi * (slope / self.law(mean))
 
     def working(self, fit: Terms, robust: bool = False) -> Working:
-        """If `robust`, a cell whose own pulls scatter widely counts for less."""
+        """If `robust`, cells that scatter widely, or are unfinished, count for less."""
         z, W = self.linearised(fit)
         if robust:
             cells = self.rows.cells
             usual = 4 * self.phi * self.law(self.means(fit))
             W = W / np.maximum(1, ratio(cells.scatter, cells.freedom) / usual)
+            # One arm of an unfinished period may only be converting sooner.
+            W = W / (1 + W * self.slack[self.rows.period])
         duration = self.pulls / self.pulls.sum()
         return Working(self._dense(z), self._dense(W), duration, self.slack)
 

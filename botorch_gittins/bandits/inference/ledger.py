@@ -14,6 +14,8 @@ from botorch_gittins.bandits.inference.filters import Filters
 from botorch_gittins.bandits.inference.noise import NoiseLaw
 
 Label = str | int
+# The start of the label of a period that was given none.
+UNNAMED = "#"
 # The order of many unbatched pulls is kept to within one of this many stretches.
 _STRETCHES = 128
 

@@ -59,8 +59,7 @@ class NoiseLaw(NamedTuple):
         if c:
             return (y - mean) ** 2 / self(mean)
         if not a:
-            share = (y / mean).clip(1e-12)
-            return 2 * (share - 1 - np.log(share)) / b
+            return 2 * (y / mean - 1 + np.log(mean) - np.log(y + 1e-300)) / b
         events = xlogy(y, y / mean)
         if not b:
             return 2 * (events - y + mean) / a

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from botorch_gittins.bandits.inference.cells import ratio
-from botorch_gittins.bandits.inference.dispersion import FACTORS
-from botorch_gittins.bandits.inference.ledger import Rows
+from botorch_gittins.bandits.inference.dispersion import FACTORS, MEASURED
+from botorch_gittins.bandits.inference.ledger import UNNAMED, Rows
 from botorch_gittins.bandits.inference.posterior import Posterior
 
 # The standard deviations of the effects that are looked for, and their chances: on the
@@ -70,9 +70,13 @@ class Comparisons(NamedTuple):
 
 
 def _strata(posterior: Posterior) -> Rows:
-    """The periods. If they are alike, those that served one arm count as one."""
-    rows = posterior.table[0]
-    if len(posterior.estimates.joint):
+    """The periods. If they are alike, those that served one arm count as one.
+
+    Periods that the user has named are not taken to be alike until residuals show it.
+    """
+    rows, found = posterior.table[0], posterior.estimates
+    is_named = any(not str(x).startswith(UNNAMED) for x in posterior.ledger.periods)
+    if len(found.joint) or (is_named and found.residuals[1] < MEASURED):
         return rows
     size, is_alone = posterior.ledger.size, np.bincount(rows.period)[rows.period] == 1
     period = np.where(is_alone, 0, rows.period + 1)
