@@ -135,3 +135,23 @@ def test_rewards_that_differ_only_by_rounding_do_not_look_exact():
     belief.update([0] * 4, [0.1 + 0.2, 0.3, 0.3, 0.1 * 3])
     assert belief.noise_variance.min() > 0.1
     assert bandits.Gittins(horizon=50).choose(belief) != 0
+
+
+@family
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_degenerate_results_give_a_whole_report(kind, rng):
+    for _ in range(15):
+        belief = kind(3, maximize=rng.random() < 0.5)
+        for _ in range(4):
+            pulls, rates = rng.choice([0, 1, 30, 10**6], 3), rng.choice([0, 0.01, 1], 3)
+            belief.update(
+                belief.arms,
+                rng.binomial(pulls, rates),
+                pulls=pulls,
+                noise_variance=rates * (1 - rates),
+                final=rng.random() < 0.8,
+            )
+        weights = bandits.batch_weights(belief, 100, horizon=1e8, floor=0.1)
+        assert weights.sum().item() == pytest.approx(1)
+        assert not bandits.report(belief).isna().any().any()
+        assert bandits.should_stop(belief).reason

@@ -221,6 +221,7 @@ class FamilyBelief(Intake, Belief):
         if self.is_view or (pooled := self.settled().conjugate.pooled) is None:
             return super().draws(count, rng)
         many = self.replicate(count)
+        many.dispersion = torch.tensor(pooled.evidence.dispersion).expand(count, -1)
         many._total, many._count = map(
             torch.from_numpy, pooled.draw(self.law, count, rng)
         )

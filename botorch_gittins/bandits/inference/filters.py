@@ -57,7 +57,7 @@ class Filters(NamedTuple):
     def _likeliest(self, cells: Cells, law: NoiseLaw, least_noise: float) -> np.ndarray:
         """The position of the rate to believe, `batch x 1`."""
         count, squares, logs = np.moveaxis(self.errors, -1, 0)
-        noise = ratio(squares, count).clip(max(least_noise, 1e-300))
+        noise = ratio(squares, count).clip(max(least_noise, 1e-100))
         fit = -(count * np.log(noise) + squares / noise + logs) / 2
         if not law.constant:
             level = law.level(cells.pulls, cells.reward, [1.0])

@@ -46,7 +46,11 @@ class NoiseLaw(NamedTuple):
         low, high = self.support
         if low < 0:
             return eta
-        return high * expit(eta.clip(-30, 30)) if high < math.inf else np.exp(eta)
+        return (
+            high * expit(eta.clip(-30, 30))
+            if high < math.inf
+            else np.exp(eta.clip(-100, 230))
+        )
 
     def gradient(self, mean: np.ndarray) -> np.ndarray:
         """The slope of the mean against the link."""
@@ -85,7 +89,7 @@ class NoiseLaw(NamedTuple):
         if high < math.inf:
             return (total + high / 2) / (weight + 1)
         event = np.mean(dispersion, -1, keepdims=True) * self.linear
-        return (total + event / 2 + 1e-150) / weight.clip(1e-9)
+        return (total + event / 2 + 1e-30) / weight.clip(1e-9)
 
     def inside(self, mean: np.ndarray, level: np.ndarray) -> np.ndarray:
         """`mean`, kept a tenth of the way from each end of the range to `level`."""

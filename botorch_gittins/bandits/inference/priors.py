@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from botorch_gittins.bandits.inference.cells import ratio
 from botorch_gittins.bandits.inference.noise import NoiseLaw
@@ -142,6 +142,4 @@ def pool(
     fit -= np.log(known / (2 * np.pi)) / 2 + np.log(room)
     overall = np.logaddexp.reduce(fit, 0)
     stake = tau / (tau + _LARGE * unit)
-    return Pooled(
-        evidence, np.exp(fit - overall), stake, centre, 1 / known, count, overall
-    )
+    return Pooled(evidence, softmax(fit, 0), stake, centre, 1 / known, count, overall)
