@@ -13,7 +13,9 @@ from typing import Any
 import pandas as pd
 from ax.api.client import Client
 from ax.api.types import TParameterValue
+from ax.core.experiment import Experiment
 from ax.core.parameter import ChoiceParameter, Parameter, RangeParameter
+from ax.core.search_space import SearchSpace
 from ax.exceptions.core import UserInputError
 
 from botorch_gittins.ax import hooks
@@ -49,6 +51,31 @@ def _parameter(client: Client, name: str, kind: type) -> Any:
     return parameters[name]
 
 
+def _check_keeps_start(
+    experiment: Experiment, library: Library, edited: SearchSpace
+) -> None:
+    """With no suggestion yet, nothing would later show that the space had moved."""
+    config = experiment.optimization_config
+    if not (config and config.outcome_constraints):
+        return
+    trials = read_trials(experiment)
+    if any(trial.suggested for trial in trials):
+        return
+
+    def starts_safe(library: Library, space: SearchSpace) -> bool:
+        described = library.describe(read_space(space), trials)
+        history = Results(described, trials, read_goal(experiment, trials))
+        return Limits(history, Models(history, None, (), False)).safe_start
+
+    before = read_library(experiment), experiment.search_space
+    if starts_safe(*before) and not starts_safe(library, edited):
+        raise UserInputError(
+            "That edit would leave every trial that is known to be safe far outside "
+            "the search space. Move it less far, or first attach a safe run that lies "
+            "there, with `attach_table`."
+        )
+
+
 def _apply(client: Client, library: Library, edited: Any = None) -> None:
     experiment, _ = hooks.client_parts(client)
     copy = experiment.search_space.clone()
@@ -59,6 +86,7 @@ def _apply(client: Client, library: Library, edited: Any = None) -> None:
         copy.clone()
     except ValueError as error:
         raise UserInputError(f"Ax could not load that edit again. {error}") from None
+    _check_keeps_start(experiment, library, copy)
     if library != read_library(experiment):
         write_library(client, library)
     if edited is not None:
@@ -143,29 +171,7 @@ def set_range(client: Client, parameter: str, low: float, high: float) -> None:
             f"`low` and `high` must be whole, as {parameter!r} is; got {low}, {high}."
         )
     edited = old.clone().update_range(float(str(low)), float(str(high)))
-    _check_keeps_start(client, edited)
     _apply(client, read_library(hooks.client_parts(client)[0]), edited)
-
-
-def _check_keeps_start(client: Client, edited: RangeParameter) -> None:
-    """With no suggestion yet, nothing would later show that the space had moved."""
-    experiment, _ = hooks.client_parts(client)
-    config = experiment.optimization_config
-    trials = read_trials(experiment)
-    if not (config and config.outcome_constraints) or any(t.suggested for t in trials):
-        return
-    moved = experiment.search_space.clone()
-    moved.update_parameter(edited.clone())
-    goal, starts = read_goal(experiment, trials), []
-    for space in (experiment.search_space, moved):
-        history = Results(read_space(space), trials, goal)
-        starts.append(Limits(history, Models(history, None, (), False)).safe_start)
-    if starts == [True, False]:
-        raise UserInputError(
-            f"Moving {edited.name!r} to {edited.lower:g}..{edited.upper:g} would leave "
-            "every trial that is known to be safe far outside. Move it less far, or "
-            "first attach a safe run that lies there, with `attach_table`."
-        )
 
 
 @ax_errors()
