@@ -38,7 +38,7 @@ def soak_run(seed: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    arguments = command_line(__doc__, seeds=100).parse_args()
+    arguments = command_line(__doc__, seeds=20).parse_args()
     jobs = [{"seed": seed} for seed in range(arguments.seeds)]
     log = arguments.logs / "soak.jsonl"
     rows = run_jobs(soak_run, jobs, log, arguments.workers, arguments.scheduler)
