@@ -45,7 +45,7 @@ STRATEGIES = {
     "trials": lambda: pandora_strategy(budget=20),
     "costs": lambda: pandora_strategy(cost_budget=99.0, cost_metric="t"),
     "price": lambda: pandora_strategy(price=0.01),
-    "own": lambda: pandora_strategy(budget=20, surrogate_spec=OWN_MODEL),
+    "own": lambda: pandora_strategy(budget=20, seed=1, surrogate_spec=OWN_MODEL),
     "bandit": lambda: bandit_strategy(budget=20, prior=(0, 1)),
 }
 
