@@ -23,7 +23,11 @@ from botorch_gittins.bandits.abtest.beliefs import (
     check_results,
     warn_of_unknown_spreads,
 )
-from botorch_gittins.bandits.abtest.results import check_split, read_split
+from botorch_gittins.bandits.abtest.results import (
+    check_split,
+    check_totals_grow,
+    read_split,
+)
 
 
 def _adapter(client: Client) -> BanditAdapter:
@@ -104,6 +108,7 @@ def complete_split(
     told = read_split(results, batch, space, adapter.goal, metric_keys(experiment))
     check_results(told, adapter.options, adapter.goal)
     check_split(told)
+    check_totals_grow(batch, told)
     if not any(arm.readings for arm in adapter.trials):
         names = {key: name for name, key in metric_keys(experiment).items()}
         warn_of_unknown_spreads(told, adapter.options, adapter.goal, names)

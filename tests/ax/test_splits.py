@@ -337,3 +337,10 @@ def test_totals_grouped_in_another_order_are_refused(site):
     totals = pd.Series([20, 40, 10], split.x).sort_index()
     with pytest.raises(UserInputError, match="another order"):
         complete_split(site, index, {"x": list(split.x), "pulls": 1000, "y": totals})
+
+
+def test_late_increments_in_place_of_totals_are_warned_of(site):
+    index, split = get_split(site, 3000)
+    complete_split(site, index, split.assign(y=[30, 40, 90]), final=False)
+    with pytest.warns(UserWarning, match="report the totals so far"):
+        complete_split(site, index, split.assign(y=[5, 2, 1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,6 +51,22 @@ def check_split(told: Sequence[Trial]) -> None:
     if any(received):
         asked = np.array([trial.pulls for trial in told])
         check_traffic([dict(t.point) for t in told], np.array(received), asked)
+
+
+def check_totals_grow(batch: Sequence[Trial], told: Sequence[Trial]) -> None:
+    """Warn if late results look like increments, which would replace the totals."""
+    sizes = [
+        [abs(x.mean) * x.samples for x in (old.readings[metric], reading)]
+        for old, new in zip(batch, told, strict=True)
+        for metric, reading in new.readings.items()
+        if metric in old.readings
+    ]
+    if sizes and sum(new < old / 2 for old, new in sizes) > len(sizes) / 2:
+        warnings.warn(
+            f"`results` replaces the totals of trial {batch[0].number} with much "
+            "smaller ones. If they are late additions, report the totals so far.",
+            stacklevel=4,
+        )
 
 
 def _rows_by_arm(sheet: Sheet, batch: Sequence[Trial], space: Space) -> dict[int, int]:
