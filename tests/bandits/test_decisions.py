@@ -303,3 +303,22 @@ def test_a_control_with_few_pulls_is_not_drawn_up_to_the_arms_that_break_its_lim
     errors.update(errors.arms, [5, *[400] * 5], pulls=[500, *[20_000] * 5])
     rail = bandits.Guardrail(errors, at_most=0.5, relative_to=0)
     assert rail.holds()[:, 1:].mean() < 0.5
+
+
+def test_small_amounts_in_contexts_are_not_taken_for_conversions(rng):
+    covered = 0
+    for _ in range(20):
+        belief = bandits.ContextualBelief(2)
+        for segment in "ab" * 14:
+            totals = 50 * rng.poisson(20, 2)
+            belief.update([0, 1], totals, pulls=2000, context=segment)
+        row = bandits.report(belief.at("a")).loc[1]
+        covered += row.lift_low <= 0 <= row.lift_high
+    assert covered >= 16
+
+
+def test_a_winner_needs_results_for_its_guardrails():
+    errors = bandits.BetaBelief(2)
+    errors.update(0, 5, pulls=5000)
+    rail = bandits.Guardrail(errors, at_most=0.5)
+    assert not bandits.should_stop(hourly([[100, 300]], 5000), [rail])

@@ -212,6 +212,8 @@ class ContextualBelief(Record):
         for _ in range(steps):
             model = solve(working, variances=self.variances)
             self.variances = model.improved
+            if not self._link.law.constant:
+                self.variances[-1] = max(1, self.variances[-1])
             working = self._link.working(rows, model.predict(rows))
         # From the start again, so that a saved belief gives the same model.
         self._model = solve(start, variances=self.variances)
@@ -248,7 +250,8 @@ class ContextualBelief(Record):
         relevance = ((pull @ self._visitors.T / variance[:, None]) ** 2).mean(-1)
         moments = self._link.moments(model.weights @ x, variance, model.noise)
         view = InContext(self, np.array([*moments, relevance.clip(0, 1)]), here)
-        if self._is_binary and self._link.law.constant and not self._is_flat:
+        is_linear = self._link.law.constant and self.law is None
+        if self._is_binary and is_linear and not self._is_flat:
             level = self._link.level
             rate = moments[0].clip(level / 4, 1 - (1 - level) / 4)
             view.widening = _BINARY(rate) / moments[2]

@@ -125,6 +125,8 @@ class Verdict:
         pulls = self.belief.pulls.numpy()[self.contenders]
         if self.belief.independent and not pulls.all():
             return f"{self._name(self.contenders[pulls.argmin()])} has no results yet."
+        if not all(x.belief.pulls[self.leader] for x in self.guardrails):
+            return f"{self._name(self.leader)} has no results for a guardrail yet."
         beliefs = {"The results": self.belief}
         beliefs |= {
             f"The results of guardrail {i}": x.belief

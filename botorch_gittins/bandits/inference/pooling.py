@@ -59,12 +59,12 @@ class Link(NamedTuple):
     def _linearised(self, rows: Rows, mean: np.ndarray) -> Rows:
         law, slope = self.law, self.unit * self.law.gradient(mean)
         eta = (law.link(mean) - law.link(np.array(self.level))) / self.unit
-        noise = (
-            rows.noise
-            if law.constant
-            else np.where(np.isnan(rows.noise), law(mean), rows.noise)
-        )
-        return rows._replace(y=eta + (rows.y - mean) / slope, noise=noise / slope**2)
+        # Where no noise is stated, the law's is learnt up to a factor.
+        pulls = rows.pulls
+        if not law.constant:
+            pulls = pulls * np.where(np.isnan(rows.noise), slope**2 / law(mean), 1)
+        y = eta + (rows.y - mean) / slope
+        return rows._replace(y=y, pulls=pulls, noise=rows.noise / slope**2)
 
     def moments(
         self, eta: np.ndarray, variance: np.ndarray, noise: float
@@ -78,7 +78,7 @@ class Link(NamedTuple):
             ]
         low, high = (self.mean(eta + x * np.sqrt(variance)) for x in (-1, 1))
         mean = (low + high) / 2
-        return [mean, ((high - low) / 2).clip(1e-150) ** 2, self.law(mean)]
+        return [mean, ((high - low) / 2).clip(1e-150) ** 2, noise * self.law(mean)]
 
 
 class SharedLinearModel:
