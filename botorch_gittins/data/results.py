@@ -79,6 +79,11 @@ class Results(History):
         return self.went_wrong & self.in_reach
 
     @cached_property
+    def wasted(self) -> np.ndarray:
+        """Those that went wrong, or were refunded for any other reason."""
+        return self.went_wrong | ~self.counted
+
+    @cached_property
     def crashed(self) -> np.ndarray:
         """Those that went wrong of themselves, rather than being abandoned."""
         return self.went_wrong & (self.status != Status.ABANDONED)

@@ -19,7 +19,7 @@ def baseline_again(step: Step) -> np.ndarray | None:
     history, goal = step.history, step.history.goal
     if not (rows := list(goal.baseline)):
         return None
-    is_lost = (history.went_wrong | ~history.counted)[rows].all()
+    is_lost = history.wasted[rows].all()
     lacks_start = bool(goal.limits) and not step.limits.safe_start
     has_max_loss = any(limit.slack for limit in goal.limits)
     is_measure = has_max_loss or (is_lost and any(x.relative for x in goal.limits))

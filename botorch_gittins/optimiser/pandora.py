@@ -153,9 +153,7 @@ class PandoraRule(Rule):
         # Failures are refunded, so they alone would never spend a budget.
         patience = max(int(self.budget or _PATIENCE), 10)
         history = step.history
-        wasted = (history.went_wrong | ~history.counted)[
-            history.status != Status.RUNNING
-        ]
+        wasted = history.wasted[history.status != Status.RUNNING]
         if wasted[-patience:].sum() >= patience:
             return f"The last {patience} trials all failed. Check the objective."
         return self.budget_at(step).why_spent()
